@@ -28,7 +28,8 @@ from tvmlite.ir._dims import symbol
 from tvmlite.ir._types import DTYPES, FLOATS, INTEGERS, with_sizes
 from tvmlite.relay import nn
 from tvmlite.relay._interpreter import Interpreter
-from tvmlite.relay._lower import lower_main, plan_graph
+from tvmlite.relay._lower import lower_main
+from tvmlite.relay._plan import plan_graph
 
 N, M = symbol("n"), symbol("m")
 LEVELS = (0, 1, 2, 3, 4)

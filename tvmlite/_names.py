@@ -12,7 +12,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from tvmlite.errors import UnsupportedError, did_you_mean
+from tvmlite._messages import did_you_mean
+from tvmlite.errors import UnsupportedError
 
 _LAZY_MODULES = """approx compat distributed onnx_backend parser relax testing
     relay.dataflow_pattern relay.frontend relay.testing"""

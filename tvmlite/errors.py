@@ -1,8 +1,5 @@
 """The errors that tvmlite raises on purpose. The command line prints these without a traceback."""
 
-import difflib
-from collections.abc import Iterable
-
 __all__ = [
     "CompileError",
     "FormatError",
@@ -47,10 +44,3 @@ class UnsupportedError(TVMError, NotImplementedError):
 
 class CompileError(TVMError):
     """Native code could not be built or loaded."""
-
-
-def did_you_mean(name: object, known: Iterable[str]) -> str:
-    """A sentence naming the nearest known name, or nothing if none is near."""
-    by_lower_case = {candidate.lower(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
-    return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""

@@ -24,6 +24,7 @@ except ImportError:
     raise ImportError('tvmlite.onnx_backend needs the onnx extra: pip install ".[onnx]" in a clone') from None
 
 from tvmlite.relay.frontend import _graph
+from tvmlite.relay.frontend._inputs import input_types
 from tvmlite.relay.frontend._node import NotKnown
 from tvmlite.relay.frontend._protobuf import read_model
 
@@ -39,7 +40,7 @@ class BackendRep(onnx.backend.base.BackendRep):
         graph = (proto := read_model(model)[0]).graph
         _graph.check_operators(graph, _graph.opset_of(proto))
         self._model, self._interpret, self._context = model, interpret, PassContext.current()
-        self._types = _graph.input_types(graph, {}, "float32")
+        self._types = input_types(graph, {}, "float32")
         self._outputs = onnx.backend.base.namedtupledict("Outputs", [each.name for each in graph.output])
         # The inputs whose values, and whose shapes, the importer has turned out to need.
         self._by_value: list[str] = []

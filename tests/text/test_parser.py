@@ -15,7 +15,7 @@ from tvmlite.errors import FormatError, InputError, ParseError, TVMError, TypeCh
 from tvmlite.ir import assert_structural_equal
 from tvmlite.parser import fromtext, parse, parse_expr
 from tvmlite.relay._lower import lower_main
-from tvmlite.relay._parser import MAX_NESTING
+from tvmlite.relay._parser._types import MAX_NESTING
 
 SAMPLE = Path(__file__).with_name("sample_0_0_5.relay").read_text()
 a, b, c = (relay.var(name) for name in "abc")

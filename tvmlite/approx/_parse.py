@@ -8,9 +8,10 @@ from typing import Any
 
 import sympy
 
+from tvmlite._messages import did_you_mean
 from tvmlite.approx import _series
 from tvmlite.approx._series import X
-from tvmlite.errors import ParseError, did_you_mean
+from tvmlite.errors import ParseError
 
 _NAMES = {"x": X, "pi": sympy.pi, "e": sympy.E, "E": sympy.E}
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {

@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from tvmlite import fastmath
+from tvmlite._messages import did_you_mean
 from tvmlite.approx import _emit
 from tvmlite.approx._forms import USER_FORMS
 from tvmlite.approx._published import PUBLISHED
 from tvmlite.approx._record import Approximation
-from tvmlite.errors import FormatError, InputError, did_you_mean
+from tvmlite.errors import FormatError, InputError
 from tvmlite.runtime._files import atomic_write, cache_dir
 from tvmlite.runtime._native import prebuilt
 

@@ -11,7 +11,7 @@ from tvmlite.ir._types import TensorType
 from tvmlite.runtime import Module, _native
 from tvmlite.runtime._archive import Code
 from tvmlite.runtime._plan import Signature
-from tvmlite.target import check_targets
+from tvmlite.runtime._target import check_targets
 from tvmlite.te import PrimFunc, Schedule, Tensor, lower
 
 

@@ -16,7 +16,7 @@ from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.ir._attrs import Attrs
 from tvmlite.ir._dims import Size, substitute
 from tvmlite.ir._types import TensorType, with_sizes
-from tvmlite.relay.build_module import module_with_params
+from tvmlite.relay._pipeline import module_with_params
 from tvmlite.runtime import CompiledModule, thread_limit
 from tvmlite.runtime._inputs import bind_sizes, checked_array, match_arguments
 

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from tvmlite.errors import InputError, did_you_mean
+from tvmlite._messages import did_you_mean
+from tvmlite.errors import InputError
 
 # Every name that a pass has been given, to catch misspellings in required_pass and disabled_pass.
 known_pass_names: set[str] = set()

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tvmlite.errors import InputError, did_you_mean
+from tvmlite._messages import did_you_mean
+from tvmlite.errors import InputError
 from tvmlite.ir._expr import Expr, Function, GlobalVar, TupleWrapper, unwrapped
 from tvmlite.ir._html import highlighted
 from tvmlite.ir._printer import astext, program_text

@@ -7,7 +7,8 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from tvmlite.errors import InputError, TypeCheckError, did_you_mean
+from tvmlite._messages import did_you_mean
+from tvmlite.errors import InputError, TypeCheckError
 from tvmlite.ir._attrs import Attrs
 from tvmlite.ir._facts import Fact, assume, collect_facts
 from tvmlite.ir._types import Type

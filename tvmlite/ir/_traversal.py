@@ -1,6 +1,6 @@
 """Walking and rewriting graphs. Nothing here recurses, so a graph may be as deep as memory allows."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from tvmlite.ir._expr import Call, Expr, Function, Let, Var
@@ -105,3 +105,8 @@ def trampoline(task: Generator[Any, Any, Any]) -> Any:
             stack.pop()
             result = finished.value
     return result
+
+
+def operands(node: Expr) -> Sequence[Expr]:
+    """The children of a node, without looking into functions."""
+    return () if isinstance(node, Function) else node.children

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tvmlite.errors import InputError, TypeCheckError, UnsupportedError, did_you_mean
+from tvmlite._messages import did_you_mean
+from tvmlite.errors import InputError, TypeCheckError, UnsupportedError
 from tvmlite.ir import _dims
 from tvmlite.ir._dims import Dim, Shape, Size
 from tvmlite.ir._facts import require

@@ -18,7 +18,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from tvmlite.errors import InputError, did_you_mean
+from tvmlite._messages import did_you_mean
+from tvmlite.errors import InputError
 from tvmlite.ir._context import PassContext, PassWarning, known_pass_names, register_config
 from tvmlite.ir._expr import Expr, Function
 from tvmlite.ir._infer import infer_module
@@ -26,6 +27,7 @@ from tvmlite.ir._module import IRModule
 
 __all__ = [
     "FunctionPass",
+    "InferType",
     "ModulePass",
     "Pass",
     "PassContext",

@@ -26,7 +26,7 @@ from tvmlite.ir._op import COMPUTE, Op, register_op_attr
 from tvmlite.ir._traversal import post_order
 from tvmlite.ir.transform import ModulePass, Pass
 from tvmlite.relax._block_builder import BlockBuilder, as_expr
-from tvmlite.relay._lower import _fields
+from tvmlite.relay._lower import tensors_in
 from tvmlite.relay.op._call_tir import call_tir
 from tvmlite.relay.op._define import apply_compute
 from tvmlite.te import PrimFunc
@@ -86,7 +86,7 @@ class _Legalizer:
                 *(Var("argument", arg.checked_type) for arg in call.args),
                 primfunc_name_hint=call.op.name.rpartition(".")[2],
             ).attrs.func
-        result = call_tir(self.loops[key], [leaf for arg in call.args for leaf in _fields(arg)])
+        result = call_tir(self.loops[key], [leaf for arg in call.args for leaf in tensors_in(arg)])
         return result if result.checked_type == call.checked_type else Tuple([result])
 
 

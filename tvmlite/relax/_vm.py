@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tvmlite import relay
-from tvmlite.errors import InputError, UnsupportedError, did_you_mean
+from tvmlite._messages import did_you_mean
+from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.ir._expr import Expr, GlobalVar
 from tvmlite.ir._module import IRModule, as_module
 from tvmlite.ir._traversal import rewrite
 from tvmlite.ir._types import TupleType, Type, nest_like
 from tvmlite.ir.transform import Pass
 from tvmlite.relax._legalize import legalize
-from tvmlite.relay.build_module import module_with_params
+from tvmlite.relay._pipeline import module_with_params
 from tvmlite.runtime import CompiledModule, NDArray
 
 

@@ -14,7 +14,8 @@ from tvmlite.ir._module import IRModule
 from tvmlite.ir._traversal import post_order
 from tvmlite.ir.transform import PassContext
 from tvmlite.relay import transform
-from tvmlite.relay.build_module import build, module_with_params
+from tvmlite.relay._pipeline import module_with_params
+from tvmlite.relay.build_module import build
 from tvmlite.relay.transform._fast_math import FAST_OPS
 from tvmlite.runtime import CompiledModule
 from tvmlite.runtime._inputs import checked_array, match_arguments

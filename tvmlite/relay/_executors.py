@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from tvmlite._messages import did_you_mean
 from tvmlite.codegen._build import require_known_sizes
-from tvmlite.errors import InputError, did_you_mean
+from tvmlite.errors import InputError
 from tvmlite.ir._expr import Constant, Expr, Function, GlobalVar, TupleWrapper, unwrapped
 from tvmlite.ir._infer import infer_module
 from tvmlite.ir._module import IRModule
@@ -14,10 +15,11 @@ from tvmlite.ir._traversal import free_vars
 from tvmlite.ir._types import TupleType, Type, flatten, nest_like, tensor_types
 from tvmlite.relay._interpreter import Interpreter
 from tvmlite.relay._lower import NeedsInterpreter
-from tvmlite.relay.build_module import build, module_with_params
+from tvmlite.relay._pipeline import module_with_params
+from tvmlite.relay.build_module import build
 from tvmlite.runtime._inputs import bind_sizes, checked_array, dense, match_arguments
+from tvmlite.runtime._target import check_targets
 from tvmlite.runtime.ndarray import Device, NDArray
-from tvmlite.target import check_targets
 
 _KINDS = ("debug", "graph", "vm")
 _Runner = Callable[[Sequence[Any]], Sequence[np.ndarray]]

@@ -13,7 +13,7 @@ from tvmlite.ir._expr import Call, Constant, Expr, Function, GlobalVar, If, Let,
 from tvmlite.ir._facts import collect_facts
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._op import REFERENCE, Op
-from tvmlite.ir._traversal import post_order, trampoline
+from tvmlite.ir._traversal import operands, post_order, trampoline
 from tvmlite.ir._types import Type, flatten, match_types, nest_like, tensor_types, with_sizes
 from tvmlite.relay.op._define import apply_compute, placeholders
 from tvmlite.runtime._inputs import check_facts
@@ -46,11 +46,6 @@ def evaluate_op(call: Call, arguments: Sequence[Any], sizes: _Sizes) -> Any:
         shapes = ", ".join(str(array.shape) for array in arrays)
         raise TypeCheckError(f"the reference of {op.name} gave shape {shapes}, but its type is {result}")
     return nest_like(result, iter(arrays))
-
-
-def operands(node: Expr) -> Sequence[Expr]:
-    """The children of a node, without looking into functions."""
-    return () if isinstance(node, Function) else node.children
 
 
 def _fitted(declared: Sequence[Type], values: Sequence[Expr], sizes: _Sizes) -> _Sizes:

@@ -18,9 +18,9 @@ from tvmlite._version import __version__
 from tvmlite.errors import CompileError, FormatError
 from tvmlite.ir._types import TensorType
 from tvmlite.runtime import _native
+from tvmlite.runtime._aligned import aligned_empty
 from tvmlite.runtime._files import atomic_write
 from tvmlite.runtime._plan import Plan, Signature
-from tvmlite.runtime.ndarray import aligned_empty
 
 FORMAT = "tvmlite.module"
 VERSION = 1

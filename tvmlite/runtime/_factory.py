@@ -10,9 +10,10 @@ import numpy as np
 from tvmlite.errors import InputError
 from tvmlite.ir._types import TensorType
 from tvmlite.runtime import _archive
-from tvmlite.runtime._executor import GraphExecutor, Session
+from tvmlite.runtime._executor import GraphExecutor
 from tvmlite.runtime._inputs import match_arguments
 from tvmlite.runtime._library import Module
+from tvmlite.runtime._session import Session
 from tvmlite.runtime.ndarray import NDArray
 
 

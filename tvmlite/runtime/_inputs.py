@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tvmlite.errors import InputError, did_you_mean
+from tvmlite._messages import did_you_mean
+from tvmlite.errors import InputError
 from tvmlite.ir import _dims
 from tvmlite.ir._dims import Size
 from tvmlite.ir._facts import Fact

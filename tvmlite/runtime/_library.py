@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from tvmlite.errors import IndexOutOfRange, InputError, did_you_mean
+from tvmlite._messages import did_you_mean
+from tvmlite.errors import IndexOutOfRange, InputError
 from tvmlite.ir._dims import substitute
 from tvmlite.ir._types import with_sizes
 from tvmlite.runtime import _archive, _timing
+from tvmlite.runtime._aligned import aligned_empty
 from tvmlite.runtime._inputs import bind_sizes, checked_array, dense, flat_view
 from tvmlite.runtime._native import Extension
 from tvmlite.runtime._plan import Signature
 from tvmlite.runtime._threads import num_threads
-from tvmlite.runtime.ndarray import NDArray, aligned_empty
+from tvmlite.runtime.ndarray import NDArray
 
 
 def index_error(kernel: str, error: IndexError) -> IndexOutOfRange:

@@ -12,8 +12,8 @@ import numpy as np
 from tvmlite.ir import _dims
 from tvmlite.ir._dims import Size
 from tvmlite.ir._types import TensorType
+from tvmlite.runtime._aligned import ALIGNMENT
 from tvmlite.runtime._plan import Plan, Signature
-from tvmlite.runtime.ndarray import ALIGNMENT
 
 
 @dataclass(frozen=True)

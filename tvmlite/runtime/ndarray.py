@@ -1,7 +1,5 @@
 """`tvm.nd`: arrays on the one device that there is, the CPU."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +7,9 @@ import numpy as np
 
 from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.ir._types import TensorType, as_dtype
+from tvmlite.runtime._aligned import aligned_copy, aligned_empty
 
 __all__ = ["Device", "NDArray", "array", "cpu", "device", "empty"]
-
-ALIGNMENT = 64  # A cache line, so that no vector load straddles two.
 
 
 @dataclass(frozen=True)
@@ -39,21 +36,6 @@ def device(dev_type: Any, dev_id: int = 0) -> Device:
     if str(dev_type).partition(" ")[0] not in ("cpu", "llvm", "c", "1"):
         raise UnsupportedError(f"there is no device {dev_type!r}: tvmlite runs on the CPU only. Use cpu(0).")
     return cpu(dev_id)
-
-
-def aligned_empty(shape: Sequence[int], dtype: Any) -> np.ndarray:
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    try:
-        memory = np.empty(size + ALIGNMENT, np.uint8)
-    except (MemoryError, ValueError):
-        raise InputError(f"there is not enough memory for {size:,} bytes; use smaller inputs") from None
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % ALIGNMENT)
-
-
-def aligned_copy(source: np.ndarray) -> np.ndarray:
-    copy = aligned_empty(source.shape, source.dtype.name)
-    copy[...] = source
-    return copy
 
 
 class NDArray:

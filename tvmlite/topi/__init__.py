@@ -13,12 +13,12 @@ from tvmlite.topi._elementwise import (
     logical_xor, maximum, minimum, mod, multiply, negative, not_equal, power, reinterpret, rint, round,
     rsqrt, sigmoid, sign, sin, sinh, sqrt, square, subtract, tan, tanh, trunc, where,
 )  # fmt: skip
+from tvmlite.topi._indexing import concatenate, split, stack, strided_slice, take, trilu
 from tvmlite.topi._reduction import (
     all, any, argmax, argmin, max, mean, min, prod, std, sum, variance,
 )  # fmt: skip
 from tvmlite.topi._shape import (
-    broadcast_to, broadcast_to_like, concatenate, expand_dims, repeat, reshape, reshape_like, split, squeeze,
-    stack, strided_slice, take, tile, transpose, trilu,
+    broadcast_to, broadcast_to_like, expand_dims, repeat, reshape, reshape_like, squeeze, tile, transpose,
 )  # fmt: skip
 
 __all__ = [

@@ -9,7 +9,7 @@ from tvmlite.errors import TypeCheckError
 from tvmlite.ir import _dims
 from tvmlite.te import Tensor
 from tvmlite.te._expr import Index
-from tvmlite.topi._shape import pick
+from tvmlite.topi._indexing import pick
 
 
 def full(fill_value: Any, shape: Any = (), dtype: str = "") -> Tensor:

@@ -1,22 +1,19 @@
-"""Operators that move elements about without computing on them."""
+"""Operators that reshape, transpose and repeat."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from tvmlite import te
 from tvmlite.errors import TypeCheckError
 from tvmlite.ir import _dims
-from tvmlite.ir._dims import Dim, Shape, Size
+from tvmlite.ir._dims import Shape, Size
 from tvmlite.ir._facts import require
-from tvmlite.ir._types import INTEGERS, as_shape
+from tvmlite.ir._types import as_shape
 from tvmlite.te import Tensor
 from tvmlite.te._contraction import PANEL
-from tvmlite.te._expr import Expr, apply, ravel, unravel
-from tvmlite.te._tensor import VIEW, broadcast_indices, elementwise
-from tvmlite.topi._axes import checked_axes, checked_axis, replaced, require_same_dtype
-
-_BEYOND_ANY_SIZE = 2**31 - 1  # Exporters write "to the end" as the largest int32 or int64.
+from tvmlite.te._expr import Expr, ravel, unravel
+from tvmlite.te._tensor import VIEW, broadcast_indices
+from tvmlite.topi._axes import checked_axes, checked_axis, replaced
 
 
 def view(data: Tensor, shape: Sequence[Size]) -> Tensor:
@@ -131,204 +128,6 @@ def repeat(data: Tensor, repeats: int, axis: int) -> Tensor:
     axis, (count,) = checked_axis(axis, data.ndim), as_shape([repeats])
     shape = replaced(data.shape, axis, data.shape[axis] * count)
     return te.compute(shape, lambda *i: data[replaced(i, axis, i[axis] // count)], "repeat")
-
-
-def pick(position: Expr, starts: Sequence[Size], choice: Any, first: int = 0) -> Expr:
-    """`choice(n)` for the last n with `starts[n] <= position`, found by bisection."""
-    if len(starts) == 1:
-        return choice(first)
-    half = len(starts) // 2
-    sides = pick(position, starts[:half], choice, first), pick(position, starts[half:], choice, first + half)
-    return te.if_then_else(position < starts[half], *sides)
-
-
-def concatenate(data: Sequence[Tensor], axis: int = 0) -> Tensor:
-    """Join a tuple of tensors along an axis."""
-    if not data:
-        raise TypeCheckError("there is nothing to join; give at least one tensor")
-    require_same_dtype(*data)
-    first, axis = data[0], checked_axis(axis, data[0].ndim)
-    for other in data[1:]:
-        reason = f"shapes {first.shape} and {other.shape} must match except along axis {axis}"
-        require(first.ndim, "==", other.ndim, reason)
-        for a, b in zip(replaced(first.shape, axis), replaced(other.shape, axis)):
-            require(a, "==", b, reason)
-    *starts, total = itertools.accumulate((tensor.shape[axis] for tensor in data), initial=0)
-
-    def element(*i: Any) -> Expr:
-        return pick(i[axis], starts, lambda n: data[n][replaced(i, axis, i[axis] - starts[n])])
-
-    return te.compute(replaced(first.shape, axis, total), element, "concatenate")
-
-
-def stack(data: Sequence[Tensor], axis: int = 0) -> Tensor:
-    """Join a tuple of tensors along a new axis."""
-    return concatenate([expand_dims(tensor, axis) for tensor in data], axis)
-
-
-def _slice_bound(bound: Size, size: Size, low: Size, high: Size) -> Size:
-    """Python's rule: negative counts from the end, and the result is clamped to [low, high]."""
-    if isinstance(bound, int) and isinstance(size, Dim) and abs(bound) >= _BEYOND_ANY_SIZE:
-        return high if bound > 0 else low
-    from_end = _dims.is_nonnegative(-bound) and bound != 0
-    position = bound + size if from_end else bound
-    if isinstance(bound, Dim) or (isinstance(size, Dim) and abs(bound) <= 1):
-        # Assuming that it is in range keeps sizes simple enough to compare: x[:n] has n elements.
-        reason = f"the slice bound {bound} is outside an axis of size {size}"
-        require(1 if from_end else 0, "<=", -bound if from_end else bound, reason)
-        require(low, "<=", position, reason)
-        require(position, "<=", high, reason)
-        return position
-    return _dims.larger(low, position) if from_end else _dims.smaller(high, position)
-
-
-def slice_ranges(
-    shape: Shape, begin: Any, end: Any, strides: Any, axes: Any, slice_mode: str
-) -> list[tuple[Size, Size, int]]:
-    """The first index, the count and the step along each axis."""
-    axes = list(range(max(len(begin), len(end)))) if axes is None else axes
-    strides = (1,) * len(axes) if strides is None or slice_mode == "size" else strides
-    if (
-        slice_mode not in ("end", "size")
-        or max(len(begin), len(end), len(strides)) > len(axes)
-        or 0 in strides
-    ):
-        raise TypeCheckError(
-            "give a begin, an end and a stride other than 0 for each axis, in mode 'end' or 'size'"
-        )
-    ranges: list[tuple[Size, Size, int]] = [(0, size, 1) for size in shape]
-    for axis, start, stop, step in itertools.zip_longest(checked_axes(axes, len(shape)), begin, end, strides):
-        size, step = shape[axis], step or 1
-        low, high = (0, size) if step > 0 else (-1, size - 1)
-        start = (low if step > 0 else high) if start is None else _slice_bound(start, size, low, high)
-        if slice_mode == "size":
-            stop = None if stop is None or (isinstance(stop, int) and stop < 0) else start + stop
-        stop = (high if step > 0 else low) if stop is None else _slice_bound(stop, size, low, high)
-        span = stop - start if step > 0 else start - stop
-        if isinstance(span, Dim) and not any(atom.function for atoms in span.terms for atom in atoms):
-            require(0, "<=", span, f"the slice of axis {axis} ends before it begins")
-        else:
-            span = _dims.larger(0, span)
-        ranges[axis] = (start, _dims.ceildiv(span, abs(step)), step)
-    return ranges
-
-
-def strided_slice(
-    data: Tensor, begin: Any, end: Any, strides: Any = None, axes: Any = None, slice_mode: str = "end"
-) -> Tensor:
-    """data[begin:end:stride] along each of `axes`. In mode "size", `end` holds lengths; -1 is the rest."""
-    ranges = slice_ranges(data.shape, begin, end, strides, axes, slice_mode)
-    shape = [count for _, count, _ in ranges]
-    return te.compute(shape, lambda *i: data[[x * step + at for x, (at, _, step) in zip(i, ranges)]], "slice")
-
-
-def split_points(size: Size, indices_or_sections: Any) -> list[Size]:
-    if not isinstance(indices_or_sections, int):
-        points = [0, *indices_or_sections, size]
-        for point, following in itertools.pairwise(points):
-            require(
-                point,
-                "<=",
-                following,
-                f"split points {tuple(indices_or_sections)} must rise from 0 to {size}",
-            )
-        return points
-    require(1, "<=", indices_or_sections, "there must be at least one section")
-    length = size // indices_or_sections
-    require(
-        length * indices_or_sections, "==", size, f"{indices_or_sections} sections must divide {size} evenly"
-    )
-    return [length * number for number in range(indices_or_sections + 1)]
-
-
-def split(data: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
-    """Cut along an axis, at these indices or into this many equal parts."""
-    axis = checked_axis(axis, data.ndim)
-
-    def part(start: Size, stop: Size) -> Tensor:
-        shape = replaced(data.shape, axis, stop - start)
-        return te.compute(shape, lambda *i: data[replaced(i, axis, i[axis] + start)], "part")
-
-    return [part(*ends) for ends in itertools.pairwise(split_points(data.shape[axis], indices_or_sections))]
-
-
-def take(data: Tensor, indices: Tensor, axis: int | None = None, mode: str = "clip") -> Tensor:
-    """Select along an axis (by default, from the flattened data) by a tensor of indices.
-
-    An index out of range is clamped in mode "clip", and wrapped in mode "wrap". In mode "raise" (or Relay's
-    "fast") a negative one counts from the end, and any other is an error.
-    """
-    if indices.dtype not in INTEGERS or mode not in ("clip", "wrap", "raise", "fast"):
-        raise TypeCheckError("take needs integer indices, and a mode of 'clip', 'wrap' or 'raise'")
-    data = view(data, [_dims.product(data.shape)]) if axis is None else data
-    position = checked_axis(axis or 0, data.ndim)
-    size = data.shape[position]
-    require(_dims.smaller(1, _dims.product(indices.shape)), "<=", size, "cannot take from an empty axis")
-
-    def in_range(index: Expr) -> Expr:
-        if index.dtype == "uint64":
-            index = index % size if mode == "wrap" else te.min(index, 2**63 - 1)
-        index = index.astype("int64")
-        if mode == "clip":
-            return te.min(te.max(index, 0), size - 1)
-        return apply("floor_mod" if mode == "wrap" else "checked_index", index, size)
-
-    safe, stop = elementwise(in_range, indices, name="index"), position + indices.ndim
-    shape = replaced(data.shape, position, *indices.shape)
-    return te.compute(shape, lambda *i: data[(*i[:position], safe[i[position:stop]], *i[stop:])], "take")
-
-
-def trilu(data: Tensor, k: Tensor, upper: bool = True) -> Tensor:
-    """Zero all but the upper or lower triangle of the last two axes, from diagonal `k` (a scalar)."""
-    if data.ndim < 2 or k.ndim or k.dtype not in INTEGERS:
-        raise TypeCheckError("trilu takes a tensor of at least two axes, and a scalar integer")
-
-    def element(*i: Any) -> Expr:
-        diagonal, first = i[-1] - i[-2], k[()].astype("int64")
-        return te.select(diagonal >= first if upper else diagonal <= first, data[i], 0)
-
-    return te.compute(data.shape, element, "trilu")
-
-
-def pad(data: Tensor, pad_width: Any, pad_value: Any = 0, pad_mode: str = "constant") -> Tensor:
-    """Add (before, after) elements to each axis: `pad_value`, or by mode "edge", "reflect" or "wrap".
-
-    A negative width removes elements.
-    """
-    if len(pad_width) != data.ndim or any(
-        not isinstance(pair, Sequence) or len(pair) != 2 for pair in pad_width
-    ):
-        raise TypeCheckError(f"pad_width needs a (before, after) pair for each of the {data.ndim} axes")
-    if pad_mode not in ("constant", "edge", "reflect", "wrap"):
-        raise TypeCheckError(
-            f"there is no pad_mode {pad_mode!r}; use 'constant', 'edge', 'reflect' or 'wrap'"
-        )
-    shape = [size + before + after for size, (before, after) in zip(data.shape, pad_width)]
-    for size, padded, widths in zip(data.shape, shape, pad_width):
-        require(0, "<=", padded, "padding removes more than there is")
-        if pad_mode != "constant" and tuple(widths) != (0, 0):
-            require(1, "<=", size, f"mode {pad_mode!r} needs an element to copy")
-
-    def source(index: Expr, size: Size, widths: Sequence[Size]) -> Expr:
-        index = index - widths[0]
-        if pad_mode == "constant" or tuple(widths) == (0, 0):
-            return index
-        if pad_mode == "reflect":
-            period = _dims.larger(1, 2 * size - 2)
-            return te.min(index % period, period - index % period)
-        return index % size if pad_mode == "wrap" else te.min(te.max(index, 0), size - 1)
-
-    def element(*i: Any) -> Expr:
-        at = list(map(source, i, data.shape, pad_width))
-        inside = [x >= 0 for x, (before, _) in zip(at, pad_width) if not _dims.is_nonnegative(-before)]
-        inside += [
-            x < n for x, n, (_, after) in zip(at, data.shape, pad_width) if not _dims.is_nonnegative(-after)
-        ]
-        if pad_mode != "constant" or not inside:
-            return data[at]
-        return te.if_then_else(te.all(*inside), data[at], pad_value)
-
-    return te.compute(shape, element, "padded")
 
 
 def unpack_panels(data: Tensor, axis: int, size: int) -> Tensor:

@@ -13,8 +13,9 @@ from tvmlite.te._expr import Expr, limits
 from tvmlite.te._tensor import elementwise
 from tvmlite.topi import _reduction
 from tvmlite.topi._axes import replaced, require_floats, widened
+from tvmlite.topi._indexing import pad
 from tvmlite.topi._linear import operands_of_product
-from tvmlite.topi._shape import pad, repeat, view
+from tvmlite.topi._shape import repeat, view
 
 SPATIAL = {1: "W", 2: "HW", 3: "DHW"}
 

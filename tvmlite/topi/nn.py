@@ -8,8 +8,9 @@ from tvmlite.te._tensor import RowOp, elementwise
 from tvmlite.topi import _elementwise, _reduction, _window
 from tvmlite.topi._axes import checked_axis, replaced, require_floats, require_same_dtype, widened
 from tvmlite.topi._creation import ones_like
+from tvmlite.topi._indexing import pad
 from tvmlite.topi._linear import batch_matmul, dense, matmul
-from tvmlite.topi._shape import pad, transpose, view
+from tvmlite.topi._shape import transpose, view
 from tvmlite.topi._window import adaptive_avg_pool2d, global_avg_pool2d, global_max_pool2d, upsampling
 
 __all__ = [

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tvmlite.target import check_targets
+from tvmlite.runtime._target import check_targets
 from tvmlite.te import Schedule
 from tvmlite.topi.generic import schedule_injective
 

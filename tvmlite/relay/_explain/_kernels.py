@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 from tvmlite.codegen._cython import kernel_source
 from tvmlite.ir._expr import Call, Expr, Function
-from tvmlite.ir._traversal import post_order
+from tvmlite.ir._traversal import operands, post_order
 from tvmlite.relay._explain._vectorisation import COPIED, InnerLoop
-from tvmlite.relay._interpreter import operands
-from tvmlite.relay._lower import _is_view_of_first_parameter, op_calls
-from tvmlite.relay.build_module import Lowering
+from tvmlite.relay._lower import is_view_of_first_parameter, op_calls
+from tvmlite.relay._pipeline import Lowering
 from tvmlite.relay.op._call_tir import CALL_TIR
 
 
@@ -41,7 +40,7 @@ class Group:
 
 def _needed(node: Expr) -> Sequence[Expr]:
     """The operands that lowering keeps. A view, such as reshape_like, takes only a shape from its others."""
-    if isinstance(node, Call) and isinstance(node.op, Function) and _is_view_of_first_parameter(node.op):
+    if isinstance(node, Call) and isinstance(node.op, Function) and is_view_of_first_parameter(node.op):
         return node.args[:1]
     return operands(node)
 

@@ -26,12 +26,10 @@ from typing import Any
 
 from tvmlite.ir._expr import Call, Expr, Function, GlobalVar, If, Let, Var
 from tvmlite.ir._infer import infer_expr
-from tvmlite.ir._traversal import post_order
+from tvmlite.ir._traversal import operands, post_order
 from tvmlite.ir.transform import Pass, register_pass
-from tvmlite.relay._interpreter import operands
-from tvmlite.relay.transform._base import typed_pass
+from tvmlite.relay.transform._base import checks_sizes, typed_pass
 from tvmlite.relay.transform._graph_normal_form import without_lets
-from tvmlite.relay.transform._simplify_expr import checks_sizes
 
 
 class _Scope:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tvmlite.ir._expr import Expr, Function
+from tvmlite.ir._expr import Call, Expr, Function
 from tvmlite.ir._infer import infer_module
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._printer import program_text
@@ -41,3 +41,8 @@ def along_axis(vector: Expr, axis: int, data: TensorType) -> Expr:
     """A vector, shaped to broadcast along one axis of `data`."""
     later_axes = len(data.shape) - 1 - axis % len(data.shape)
     return op.expand_dims(vector, 1, later_axes) if later_axes else vector
+
+
+def checks_sizes(node: Expr) -> bool:
+    """Whether `node` is an op that assumes something of symbolic sizes, to be checked when it runs."""
+    return isinstance(node, Call) and bool(node.op_name and node._assumptions())

@@ -15,7 +15,7 @@ from tvmlite.ir._traversal import rewrite
 from tvmlite.ir.transform import Pass, register_pass
 from tvmlite.relay import op
 from tvmlite.relay.transform._base import along_axis, typed_pass
-from tvmlite.topi._shape import split_points
+from tvmlite.topi._indexing import split_points
 
 
 def _canonicalize(_: Expr, node: Expr) -> Expr | None:

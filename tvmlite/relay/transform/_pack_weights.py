@@ -22,7 +22,7 @@ from tvmlite.ir._traversal import rewrite
 from tvmlite.ir.transform import Pass, register_pass
 from tvmlite.relay.op._shape import unpack_panels
 from tvmlite.relay.transform._base import typed_pass
-from tvmlite.runtime.ndarray import aligned_empty
+from tvmlite.runtime._aligned import aligned_empty
 from tvmlite.te._contraction import MIN_COLUMNS, PANEL
 
 

@@ -35,7 +35,7 @@ from tvmlite.relay.dataflow_pattern import (
     rewrite,
     wildcard,
 )
-from tvmlite.relay.transform._base import typed_pass
+from tvmlite.relay.transform._base import checks_sizes, typed_pass
 from tvmlite.topi._axes import checked_axes
 
 _RULES: list[DFPatternCallback] = []
@@ -60,11 +60,6 @@ class _Rule(DFPatternCallback):
 
 def _rule(pattern: DFPattern) -> Callable[[Callable[[Any], Expr | None]], None]:
     return lambda simplify: _RULES.append(_Rule(pattern, simplify))
-
-
-def checks_sizes(node: Expr) -> bool:
-    """Whether `node` is an op that assumes something of symbolic sizes, to be checked when it runs."""
-    return isinstance(node, Call) and bool(node.op_name and node._assumptions())
 
 
 def _is_all(node: Expr, number: float) -> bool:

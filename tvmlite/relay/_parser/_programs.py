@@ -1,41 +1,32 @@
-"""The parser of the text format, which docs/text-format.md describes. It is the inverse of ir/_printer.py.
-
-It is recursive descent, with a method for each form. Sequences of bindings and of infix operators are
-loops, so only brackets use Python's stack, and those nest at most MAX_NESTING deep.
-
->>> print(parse_expr("free_var %x: float32; %0 = exp(%x); %0 * %0 - 1f"))
-free_var %x: float32;
-%0 = exp(%x);
-%1 = multiply(%0, %0);
-subtract(%1, 1f)
-"""
+"""Parsing expressions and modules."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from tvmlite.errors import FormatError, ParseError, TVMError, UnsupportedError, did_you_mean
+from tvmlite._messages import did_you_mean
+from tvmlite.errors import FormatError, TVMError, UnsupportedError
 from tvmlite.ir import _dims
-from tvmlite.ir._dims import Size
 from tvmlite.ir._expr import Call, Constant, Expr, Function, GlobalVar, If, Let, Tuple, TupleGetItem, Var
 from tvmlite.ir._infer import infer_module
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._op import Op
 from tvmlite.ir._printer import TEXT_VERSION
-from tvmlite.ir._types import FuncType, TensorType, TupleType, Type
-from tvmlite.relay._lexer import Token, Tokens
-from tvmlite.relay._text_constants import NUMBER_WORDS, read_metadata, read_number, scalar_constant
-
-MAX_NESTING = 120
-MAX_SIZE_FACTORS = 256  # Products of sums grow exponentially when they are multiplied out.
+from tvmlite.ir._types import Type
+from tvmlite.relay._parser._constants import read_metadata, read_number, scalar_constant
+from tvmlite.relay._parser._lexer import Token
+from tvmlite.relay._parser._types import MAX_NESTING, TRUTHS, TypeParser, is_number
 
 _VERSIONS = ("0.0.4", TEXT_VERSION)
+
+
 _INFIX = {
     "==": (1, "equal"), "!=": (1, "not_equal"),
     "<": (2, "less"), "<=": (2, "less_equal"), ">": (2, "greater"), ">=": (2, "greater_equal"),
     "+": (3, "add"), "-": (3, "subtract"), "*": (4, "multiply"), "/": (4, "divide"),
 }  # fmt: skip
-_TRUTHS = {"True": True, "true": True, "False": False, "false": False}
+
+
 _ABSENT = {
     **dict.fromkeys(("type", "extern", "match"), "tvmlite has no algebraic data types; use tuples and if"),
     **dict.fromkeys(("ref", "ref_read", "ref_write"), "tvmlite has no references; pass the value along"),
@@ -43,174 +34,7 @@ _ABSENT = {
 }
 
 
-def parse(
-    source: str,
-    source_name: str = "from_string",
-    init_module: IRModule | None = None,
-    init_meta_table: Mapping[str, Sequence[Constant]] | None = None,
-) -> IRModule:
-    """The typed module that `source` spells. A bare expression becomes its main function.
-
-    `source_name` is what errors call the text. The text may call the functions of `init_module`, and take
-    its constants from `init_meta_table["relay.Constant"]`.
-    """
-    parser = _Parser(source, source_name, (init_meta_table or {}).get("relay.Constant", ()))
-    return parser.read_all(lambda: parser.module(init_module))
-
-
-def fromtext(source: str, source_name: str = "from_string") -> IRModule:
-    """Relay's older name for `parse`."""
-    return parse(source, source_name)
-
-
-def parse_expr(source: str) -> Expr:
-    """The expression that `source` spells. Its types are not checked."""
-    parser = _Parser(source, "from_string", ())
-    return parser.read_all(parser.sequence)
-
-
-class _TypeParser:
-    """Types, sizes and the values of attributes."""
-
-    def __init__(self, source: str, source_name: str) -> None:
-        self.tokens = Tokens(source, source_name)
-        self.depth = 0
-        # Made in order of their numbers, since the terms of a polynomial are sorted by age.
-        numbers = {int(token.text[1:]) for token in self.tokens.all if token.kind == "any" and token.text[1:]}
-        self.anonymous = {number: _dims.any_size() for number in sorted(numbers)}
-
-    def at(self, token: Token, build: Callable[..., Any], *arguments: Any) -> Any:
-        """`build(*arguments)`, with any refusal blamed on `token`."""
-        try:
-            return build(*arguments)
-        except TVMError as error:
-            kind = type(error) if isinstance(error, FormatError | UnsupportedError) else ParseError
-            raise self.tokens.error(str(error), token, kind) from None
-
-    def descend(self) -> None:
-        self.depth += 1
-        if self.depth > MAX_NESTING:
-            message = f"brackets nest more than {MAX_NESTING} deep; name the inner parts, as in %0 = ...;"
-            raise self.tokens.error(message, self.tokens.next)
-
-    def parenthesised(self, item: Callable[[], Any], make_tuple: Callable[[list[Any]], Any]) -> Any:
-        """`(a)` is a, while `()`, `(a,)` and `(a, b)` are tuples."""
-        opening = self.tokens.take()
-        fields = [item() for _ in self.tokens.items(")")]
-        if len(fields) == 1 and self.tokens.all[self.tokens.position - 2].text != ",":
-            return fields[0]
-        return self.at(opening, make_tuple, fields)
-
-    def type(self) -> Type:
-        tokens, first = self.tokens, self.tokens.next
-        self.descend()
-        if first.text == "(":
-            type_ = self.parenthesised(self.type, TupleType)
-        elif tokens.accept("fn"):
-            tokens.expect("(")
-            arguments = [self.type() for _ in tokens.items(")")]
-            tokens.expect("->")
-            type_ = FuncType(arguments, self.type())
-        elif tokens.accept("Tensor"):
-            tokens.expect("[", "(")
-            shape = [self.size() for _ in tokens.items(")")]
-            tokens.expect(",")
-            type_ = self.at(first, TensorType, shape, self.scalar_type().dtype)
-            tokens.expect("]")
-        else:
-            type_ = self.scalar_type()
-        self.depth -= 1
-        return type_
-
-    def scalar_type(self) -> TensorType:
-        word = self.tokens.expect_kind("word", "a type, such as float32 or Tensor[(2, 3), float32]")
-        return self.at(word, TensorType, (), word.text)
-
-    def size(self) -> Size:
-        tokens = self.tokens
-        self.descend()
-        total: Size = 0
-        sign = -1 if tokens.accept("-") else 1
-        while sign:
-            term = self.size_factor()
-            while tokens.accept("*"):
-                term = self.bounded(term * self.size_factor())
-            total = self.bounded(total + sign * term)
-            sign = 1 if tokens.accept("+") else -1 if tokens.accept("-") else 0
-        self.depth -= 1
-        return total
-
-    def bounded(self, size: Size) -> Size:
-        terms = _dims.terms_of(size)
-        if sum(map(len, terms)) > MAX_SIZE_FACTORS or any(abs(c) >= 2**64 for c in terms.values()):
-            message = f"a size has at most {MAX_SIZE_FACTORS} factors, and numbers below 2^64"
-            raise self.tokens.error(message, self.tokens.all[self.tokens.position - 1])
-        return size
-
-    def size_factor(self) -> Size:
-        tokens, token = self.tokens, self.tokens.next
-        if token.kind not in ("number", "any", "word", "string"):
-            raise tokens.unexpected("a size: a whole number, a name or ?")
-        tokens.take()
-        if token.kind == "number":
-            value, _ = self.at(token, read_number, token.text, False)
-            if not isinstance(value, int):
-                raise tokens.error("a size must be a whole number", token)
-            return value
-        if token.kind == "any":
-            return self.anonymous[int(token.text[1:])] if token.text[1:] else _dims.any_size()
-        if token.text in _dims.FUNCTIONS and tokens.accept("("):
-            left = self.size()
-            tokens.expect(",")
-            right = self.size()
-            tokens.expect(")")
-            return _dims.FUNCTIONS[token.text](left, right)
-        return _dims.symbol(tokens.name(token))
-
-    def attribute(self, attrs: dict[str, Any]) -> bool:
-        """Read `name=value` into `attrs`, if that is what comes next."""
-        tokens = self.tokens
-        if tokens.next.kind not in ("word", "string") or not tokens.followed_by("="):
-            return False
-        token = tokens.take()
-        if (name := tokens.name(token)) in attrs:
-            raise tokens.error(f"the attribute {name!r} is given twice", token)
-        tokens.expect("=")
-        attrs[name] = self.value()
-        return True
-
-    def value(self) -> Any:
-        tokens = self.tokens
-        negative = tokens.accept("-")
-        token = tokens.next
-        if _is_number(token):
-            return self.at(token, read_number, tokens.take().text, negative)[0]
-        if negative:
-            raise tokens.unexpected("a number")
-        if token.kind == "string":
-            return tokens.name(tokens.take())
-        if token.text in _TRUTHS or token.text in ("None", "nullptr"):
-            return _TRUTHS.get(tokens.take().text)
-        if tokens.accept("size"):
-            tokens.expect("(")
-            size = self.size()
-            tokens.expect(")")
-            return size
-        if not tokens.accept("["):
-            raise tokens.unexpected('a value: a number, a "string", a [list], True, False, None or size(n)')
-        self.descend()
-        values = [self.value() for _ in tokens.items("]")]
-        self.depth -= 1
-        return values
-
-
-def _is_number(token: Token) -> bool:
-    return token.kind == "number" or token.text in NUMBER_WORDS
-
-
-class _Parser(_TypeParser):
-    """Expressions and modules."""
-
+class Parser(TypeParser):
     def __init__(self, source: str, source_name: str, constants: Sequence[Constant]) -> None:
         super().__init__(source, source_name)
         self.constants = constants
@@ -364,7 +188,7 @@ class _Parser(_TypeParser):
         while tokens.next.text == "-":
             signs.append(tokens.take())
         first = tokens.next
-        if _is_number(first):
+        if is_number(first):
             node = self.at(first, scalar_constant, tokens.take().text, bool(signs and signs.pop()))
         else:
             node = self.primary()
@@ -396,8 +220,8 @@ class _Parser(_TypeParser):
                 return self.conditional()
             case "meta":
                 return self.stored_constant()
-        if token.text in _TRUTHS:
-            return Constant(_TRUTHS[tokens.take().text])
+        if token.text in TRUTHS:
+            return Constant(TRUTHS[tokens.take().text])
         if token.text in _ABSENT:
             raise tokens.error(_ABSENT[token.text], token, UnsupportedError)
         if token.kind != "word" or not tokens.followed_by("("):

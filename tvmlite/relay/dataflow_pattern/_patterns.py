@@ -1,19 +1,8 @@
-"""Patterns over dataflow graphs, and rewriting by them. docs/patterns.md is the guide.
-
->>> from tvmlite import relay
->>> class ExpOfLog(DFPatternCallback):
-...     x = wildcard()
-...     pattern = is_op("exp")(is_op("log")(x))
-...     def callback(self, pre, post, node_map):
-...         return node_map[self.x][0]
->>> print(rewrite(ExpOfLog(), -relay.exp(relay.log(relay.var("x")))))
-free_var %x;
-negative(%x)
-"""
+"""Patterns, and matching them against a graph."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from tvmlite.errors import InputError, UnsupportedError
@@ -29,20 +18,12 @@ from tvmlite.ir._expr import (
     Var,
     unwrapped,
 )
-from tvmlite.ir._infer import infer_expr
 from tvmlite.ir._op import Op
 from tvmlite.ir._structural import structural_equal
-from tvmlite.ir._traversal import post_order, trampoline
 from tvmlite.ir._types import TensorType, Type, as_dtype, as_shape
 
-__all__ = [
-    "DFPattern", "DFPatternCallback", "has_attr", "has_dtype", "has_shape", "has_type", "is_constant",
-    "is_expr", "is_if", "is_op", "is_tuple", "is_tuple_get_item", "is_var", "match", "rewrite", "wildcard",
-]  # fmt: skip
-
 _COMMUTATIVE = ("add", "multiply")
-# The rewrites that may follow from one node: this many, and one more for each node that they could cross.
-_SPARE_REWRITES = 1000
+
 
 _Bindings = dict["DFPattern", Any]
 
@@ -55,7 +36,7 @@ class DFPattern:
     """A set of graphs. One pattern object that is used twice must match the same node twice."""
 
     def match(self, expr: Expr) -> bool:
-        return next(self._matches(_checked_expr(expr, "match"), {}), None) is not None
+        return next(self._matches(checked_expr(expr, "match"), {}), None) is not None
 
     def _matches(self, node: Any, bound: _Bindings) -> Iterator[_Bindings]:
         """Each way to match `node`, a node or an op, that agrees with what is `bound` so far."""
@@ -220,8 +201,8 @@ def is_var(name: str = "") -> DFPattern:
 
 def is_expr(expr: Expr) -> DFPattern:
     """An expression that computes the same as `expr`, by the same ops on the same variables."""
-    expr = _checked_expr(expr, "is_expr")
-    return _Tested(_NodePattern(type(expr)), lambda node: _is_copy(expr, node))
+    expr = checked_expr(expr, "is_expr")
+    return _Tested(_NodePattern(type(expr)), lambda node: is_copy(expr, node))
 
 
 def is_tuple(fields: Iterable[DFPattern] | None) -> DFPattern:
@@ -258,104 +239,7 @@ def match(pattern: DFPattern, expr: Expr) -> bool:
     return pattern.match(expr)
 
 
-class DFPatternCallback:
-    """A rewrite rule. Subclass it, set `pattern`, and write `callback`.
-
-    With `require_type`, types are inferred first. With `rewrite_once`, the rule is not applied to its own
-    results.
-    """
-
-    pattern: DFPattern
-    require_type = False
-    rewrite_once = False
-
-    def __init__(self, require_type: bool = False, rewrite_once: bool = False) -> None:
-        self.require_type, self.rewrite_once = require_type, rewrite_once
-
-    def callback(self, pre: Expr, post: Expr, node_map: Mapping[DFPattern, list[Any]]) -> Expr:
-        """What to put for a match; `post` to leave it.
-
-        `pre` is the node as it was, and `post` the node over its rewritten operands. `node_map[p][0]` is
-        what the part `p` of the pattern matched in `post`.
-        """
-        raise InputError(f"{type(self).__name__} needs a method callback(self, pre, post, node_map)")
-
-    def rewrite(self, expr: Expr) -> Expr:
-        return rewrite(self, expr)
-
-
-def rewrite(callbacks: DFPatternCallback | Iterable[DFPatternCallback], expr: Expr, mod: Any = None) -> Any:
-    """Apply the rules from the leaves up, and to their own results, until none changes anything."""
-    rules = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
-    for rule in rules:
-        if not isinstance(rule, DFPatternCallback) or not isinstance(getattr(rule, "pattern", 0), DFPattern):
-            raise InputError(f"a rule is an instance of DFPatternCallback with a `pattern`, unlike {rule!r}")
-    expr = _checked_expr(expr, "rewrite")
-    return _Rewriter(rules).run(infer_expr(expr) if any(rule.require_type for rule in rules) else expr)
-
-
-class _Rewriter:
-    """One walk. A replacement is settled at once, at the cost of its new nodes alone."""
-
-    def __init__(self, rules: list[DFPatternCallback]) -> None:
-        self.rules = rules
-        self.rules_by_kind: dict[Op | type, list[DFPatternCallback]] = {}
-        self.done: dict[Expr, Expr] = {}
-        self.settled: set[Expr] = set()  # The results: nodes that no rule changes.
-        self.allowance = 0
-
-    def run(self, root: Expr) -> Expr:
-        order = post_order(root)
-        for node in order:
-            if node not in self.done:
-                self.allowance = _SPARE_REWRITES + len(order)
-                trampoline(self.visit(node, [self.done[child] for child in node.children], ()))
-        return self.done[root]
-
-    def visit(self, pre: Expr, children: list[Expr], spent: tuple[Any, ...]) -> Generator[Any, Any, None]:
-        post = pre.with_children(children)
-        for rule in self.candidates(post):
-            if rule not in spent and (result := self.apply(rule, pre, post)) is not None:
-                spent += (rule,) * rule.rewrite_once
-                for node in post_order(result, lambda node: () if self.known(node) else node.children):
-                    if not self.known(node):
-                        yield self.visit(node, list(map(self.result_of, node.children)), spent)
-                self.done[pre] = self.result_of(result)
-                return
-        self.done[pre] = post
-        self.settled.add(post)
-
-    def known(self, node: Expr) -> bool:
-        return node in self.settled or node in self.done
-
-    def result_of(self, node: Expr) -> Expr:
-        return node if node in self.settled else self.done[node]
-
-    def candidates(self, node: Expr) -> list[DFPatternCallback]:
-        kind = node.op if isinstance(node, Call) and node.op_name else type(node)
-        if kind not in self.rules_by_kind:
-            self.rules_by_kind[kind] = [rule for rule in self.rules if rule.pattern._may_match(node)]
-        return self.rules_by_kind[kind]
-
-    def apply(self, rule: DFPatternCallback, pre: Expr, post: Expr) -> Expr | None:
-        """What `rule` puts for `post`; None if it does not match, or changes nothing."""
-        if (bound := next(rule.pattern._matches(post, {}), None)) is None:
-            return None
-        name = type(rule).__name__
-        result = rule.callback(pre, post, {pattern: [node] for pattern, node in bound.items()})
-        result = _checked_expr(result, f"the result of {name}.callback (`post`, to change nothing)")
-        if result is pre or _is_copy(result, post, self.settled):
-            return None
-        self.allowance -= 1
-        if self.allowance < 0:
-            raise InputError(
-                f"the rewrite never settles: {name} keeps matching what the rules return. Return `post` "
-                "when there is nothing to do, or give rewrite_once=True."
-            )
-        return result
-
-
-def _is_copy(copy: Expr, original: Expr, not_copies: Container[Expr] = ()) -> bool:
+def is_copy(copy: Expr, original: Expr, not_copies: Container[Expr] = ()) -> bool:
     """Whether two graphs spell the same. It costs only the nodes that they do not share."""
     pairs, seen = [(copy, original)], set()
     while pairs:
@@ -376,7 +260,7 @@ def _is_copy(copy: Expr, original: Expr, not_copies: Container[Expr] = ()) -> bo
     return True
 
 
-def _checked_expr(value: Any, role: str) -> Expr:
+def checked_expr(value: Any, role: str) -> Expr:
     value = unwrapped(value)
     if not isinstance(value, Expr):
         raise InputError(f"{role} needs an expression, such as mod['main'], not {type(value).__name__}")

@@ -1,0 +1,108 @@
+"""From calls to loop functions to the executor's plan: number the buffers, and find their last uses."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tvmlite import te
+from tvmlite.codegen._build import require_known_sizes
+from tvmlite.errors import InputError
+from tvmlite.ir._dims import Size
+from tvmlite.ir._expr import Call, Constant, Expr, Function, Tuple, TupleGetItem, Var
+from tvmlite.ir._printer import UniqueNames
+from tvmlite.ir._traversal import post_order
+from tvmlite.ir._types import flatten, nest_like, tensor_types
+from tvmlite.relay.op._call_tir import CALL_TIR
+from tvmlite.runtime._plan import Port, Step
+
+
+@dataclass
+class Graph:
+    """A lowered function with its tensors numbered as buffers: a plan, but for the compiled kernels."""
+
+    inputs: list[Port]
+    params: list[Port]
+    outputs: list[Port]
+    steps: list[Step]
+    weights: dict[str, np.ndarray]
+    kernels: dict[str, tuple[str, te.PrimFunc]]
+
+
+def plan_graph(main: Function, prefix: str) -> Graph:
+    names, entries = UniqueNames(), UniqueNames()
+    numbers = itertools.count()
+    graph = Graph([], [], [], [], {}, {})
+    buffers: dict[Expr, Any] = {}
+    for param in main.params:
+        if names.fresh(param.name_hint) != param.name_hint:
+            raise InputError(f"two inputs are called {param.name_hint!r}; give each its own name")
+        buffers[param] = next(numbers)
+        graph.inputs.append(Port(param.name_hint, param.checked_type, buffers[param]))
+
+    func_names: dict[te.PrimFunc, str] = {}
+    for node in post_order(main.body):
+        children = [buffers[child] for child in node.children]
+        match node:
+            case Constant():
+                buffers[node] = next(numbers)
+                graph.params.append(
+                    Port(names.fresh(f"p{len(graph.params)}"), node.checked_type, buffers[node])
+                )
+                graph.weights[graph.params[-1].name] = node.value
+            case Tuple():
+                buffers[node] = tuple(children)
+            case TupleGetItem():
+                buffers[node] = children[0][node.index]
+            case Call() if node.op is CALL_TIR:
+                func = node.attrs.func
+                if func not in func_names:
+                    entry = entries.fresh(_entry_name(func), separator="_")
+                    func_names[func] = prefix + entry
+                    graph.kernels[prefix + entry] = (entry, func)
+                buffers[node] = nest_like(node.checked_type, numbers)
+                graph.steps.append(Step(func_names[func], children, flatten(buffers[node]), []))
+            case Call():
+                buffers[node] = children[0]
+            case _:
+                assert isinstance(node, Var)
+
+    results = flatten(buffers[main.body])
+    types = list(tensor_types(main.body.checked_type))
+    output_names = _output_names(main, len(results))
+    graph.outputs = [Port(*fields) for fields in zip(output_names, types, results)]
+    needed: list[Size] = [size for _, func in graph.kernels.values() for size in func._sizes]
+    needed += [size for port in (*graph.inputs, *graph.outputs) for size in port.type.shape]
+    require_known_sizes(needed, [port.type for port in graph.inputs])
+    _mark_last_uses(graph)
+    return graph
+
+
+def _entry_name(func: te.PrimFunc) -> str:
+    """Its name in generated source. A name that the user chose stays out of it."""
+    return (
+        func.name
+        if func.name.startswith("fused_") and func.name.isascii() and func.name.isidentifier()
+        else "kernel"
+    )
+
+
+def _output_names(main: Function, count: int) -> Sequence[str]:
+    given = main.attrs.get("output_tensor_names", ())
+    unique = UniqueNames()
+    return (
+        [unique.fresh(name) for name in given]
+        if len(given) == count
+        else [f"output{n}" for n in range(count)]
+    )
+
+
+def _mark_last_uses(graph: Graph) -> None:
+    kept = {port.buffer for port in (*graph.inputs, *graph.params, *graph.outputs)}
+    for step in reversed(graph.steps):
+        for buffer in (*step.inputs, *step.outputs):
+            if buffer not in kept:
+                kept.add(buffer)
+                step.frees.append(buffer)

@@ -73,7 +73,11 @@ _INSTEAD = {
         te.create_prim_func te.extern te.hybrid te.scan te.thread_axis""",
     "Run the model in floating point.": "relay.qnn relay.quantize",
     "relay.create_executor('vm', mod) runs programs with control flow.": "relay.vm runtime.vm",
-    "Export the model to ONNX and use relay.frontend.from_onnx.": """relay.testing.darknet relay.testing.tf
+    "Export the model to ONNX and use relay.frontend.from_onnx.": """relay.frontend.from_caffe
+        relay.frontend.from_caffe2 relay.frontend.from_coreml relay.frontend.from_darknet
+        relay.frontend.from_keras relay.frontend.from_mxnet relay.frontend.from_oneflow
+        relay.frontend.from_paddle relay.frontend.from_pytorch relay.frontend.from_tensorflow
+        relay.frontend.from_tflite relay.testing.darknet relay.testing.tf
         relay.testing.dcgan relay.testing.densenet relay.testing.dqn relay.testing.inception_v3
         relay.testing.lstm relay.testing.mobilenet relay.testing.squeezenet relay.testing.vgg""",
     "`tvmlite ops` lists the ops, and relay.op.define adds one.": """relay.vision relay.image relay.random

@@ -5,6 +5,7 @@ __all__ = [
     "FormatError",
     "IndexOutOfRange",
     "InputError",
+    "MissingExtra",
     "ParseError",
     "TVMError",
     "TypeCheckError",
@@ -40,6 +41,10 @@ class FormatError(InputError):
 
 class UnsupportedError(TVMError, NotImplementedError):
     """The request is valid in TVM or ONNX, but outside what tvmlite does."""
+
+
+class MissingExtra(UnsupportedError, ImportError):
+    """An optional dependency is not installed."""
 
 
 class CompileError(TVMError):

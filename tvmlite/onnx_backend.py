@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from tvmlite import relay
+from tvmlite._extras import require_extra
 from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._types import flatten
 from tvmlite.ir.transform import PassContext
 from tvmlite.runtime._inputs import checked_array, match_arguments
 
-try:
-    import onnx
-    import onnx.backend.base
-except ImportError:
-    raise ImportError('tvmlite.onnx_backend needs the onnx extra: pip install ".[onnx]" in a clone') from None
+require_extra("onnx", "tvmlite.onnx_backend")
+
+import onnx
+import onnx.backend.base
 
 from tvmlite.relay.frontend import _graph
 from tvmlite.relay.frontend._inputs import input_types

@@ -12,17 +12,16 @@ C_TYPES = {"float32": "float", "float64": "double", "uint32": "unsigned int", "u
 _INFIX = ("+", "-", "*", "<<", "&")
 
 # The operations that a user's fit needs, spelt with nothing but the C library.
+_IN_BOTH = {"fma": "fma{f}({0}, {1}, {2})", "divide": "({0} / {1})"}
 _PLAIN = {
     "c": {
-        "fma": "fma{f}({0}, {1}, {2})",
-        "divide": "({0} / {1})",
+        **_IN_BOTH,
         "at_most": "({1} < {0} ? {1} : {0})",
         "at_least": "({1} > {0} ? {1} : {0})",
         "if_equal": "({1} == {2} ? {0} : NAN)",
     },
     "cython": {
-        "fma": "fma{f}({0}, {1}, {2})",
-        "divide": "({0} / {1})",
+        **_IN_BOTH,
         "at_most": "({1} if {1} < {0} else {0})",
         "at_least": "({1} if {1} > {0} else {0})",
         "if_equal": "({0} if {1} == {2} else NAN)",
@@ -121,7 +120,7 @@ def _text(value: Value, language: str, bare: bool = False) -> str:
         arguments = ", ".join(_text(argument, language, bare=True) for argument in value.args)
         return f"{primitives(value.dtype)}.{value.op}({arguments})"
     if value.op not in _PLAIN[language]:
-        raise UnsupportedError("only a record from `fit` prints as code to paste; see ScalarKernel.source")
+        raise UnsupportedError("only a record from `fit` prints as code to paste")
     operands = (_text(argument, language, bare=value.op == "fma") for argument in value.args)
     text = _PLAIN[language][value.op].format(*operands, f="f" if value.dtype == "float32" else "")
     return text[1:-1] if bare and text.startswith("(") else text

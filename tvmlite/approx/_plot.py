@@ -5,20 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tvmlite._extras import require_extra
 from tvmlite.approx._published import PUBLISHED
 from tvmlite.approx._record import Approximation
 from tvmlite.approx._scalar_kernel import default_kernels
 from tvmlite.approx._sweep import TRUTH, ulp_errors
-from tvmlite.errors import UnsupportedError
 
 _BINS, _PER_BIN = 200, 1000
 
 
 def render(functions: Sequence[str], image_format: str) -> bytes:
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise UnsupportedError('plots need matplotlib: run `pip install ".[plot]"` in a clone') from None
+    require_extra("matplotlib", "plotting")
+    from matplotlib.figure import Figure
 
     figure = Figure(figsize=(4.2 * len(functions), 6.4), layout="constrained")
     for function, (fit, kernel) in zip(functions, figure.subplots(2, len(functions), squeeze=False).T):

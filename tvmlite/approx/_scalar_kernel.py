@@ -109,15 +109,21 @@ def choose_kernel(
         raise InputError(f"no fast kernel for {function!r}; there are {', '.join(FUNCTIONS)}.{hint}")
     if dtype not in DTYPES:
         raise InputError(f"fast kernels are float32 or float64, not {dtype!r}")
-    if table not in (None, "published"):
-        raise InputError(f"unknown table {table!r}; the only one is 'published'")
+    check_choice(rtol, table)
     if rtol is not None:
-        if table is not None:
-            raise InputError("give rtol or table, not both: a table's accuracy is fixed")
-        return _fitted(function, str(dtype), min(checked_tolerance("rtol", rtol), _LOOSEST_RTOL))
+        return _fitted(function, str(dtype), min(float(rtol), _LOOSEST_RTOL))
     if table and dtype == "float32" and function in PUBLISHED:
         return ScalarKernel(f"published_{function}_f32", PUBLISHED[function])
     return default_kernels()[function, str(dtype)]
+
+
+def check_choice(rtol: Any, table: Any) -> None:
+    if rtol is not None and checked_tolerance("rtol", rtol) >= 1:
+        raise InputError(f"rtol is a relative error below 1, such as 1e-3, not {rtol!r}")
+    if table not in (None, "published"):
+        raise InputError(f"there is no table {table!r}; use 'published', or leave it out for tvmlite's own")
+    if rtol is not None and table is not None:
+        raise InputError("give rtol or table, not both: a published table has the accuracy that it has")
 
 
 def checked_tolerance(name: str, value: Any) -> float:

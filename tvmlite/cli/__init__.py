@@ -1,14 +1,13 @@
-"""The `tvmlite` command. Each module of this package adds its subcommands in `add_commands`."""
+"""The `tvmlite` command."""
 
 import argparse
-import importlib
 import os
-import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
 
 from tvmlite._version import __version__
+from tvmlite.cli import _coeffs, _demo, _exec, _explain, _models, _opt, _registries
 from tvmlite.errors import TVMError
 
 __all__ = ["main"]
@@ -28,10 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="tvmlite", description="A small tensor compiler.")
     parser.add_argument("--version", action="version", version=f"tvmlite {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for found in pkgutil.iter_modules(__path__):
-        module = importlib.import_module(f"{__name__}.{found.name}")
-        if hasattr(module, "add_commands"):
-            module.add_commands(commands)
+    for module in (_demo, _exec, _models, _explain, _opt, _registries, _coeffs):
+        module.add_commands(commands)
     arguments = parser.parse_args(argv)
     try:
         if getattr(arguments, "runs_user_code", False):  # Its warnings are its own.

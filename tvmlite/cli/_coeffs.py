@@ -16,6 +16,7 @@ from typing import Any
 from tqdm import tqdm
 
 from tvmlite import approx
+from tvmlite._messages import format_table
 from tvmlite.approx._published import PUBLISHED
 from tvmlite.approx._scalar_kernel import TABLES, ULP_LIMITS, choose_kernel, default_kernels, kernel_of_record
 from tvmlite.errors import InputError
@@ -239,14 +240,9 @@ def _print_json(value: Any) -> None:
 
 
 def _print_table(header: str, rows: Sequence[Sequence[Any]]) -> None:
-    """As Markdown, lined up."""
-
     def cell(value: Any) -> str:
         if value is None or isinstance(value, bool):
             return {None: "-", True: "yes", False: "no"}[value]
         return f"{value:.3g}" if isinstance(value, float) else str(value)
 
-    lines = [header.split("|"), *([cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines)]
-    for line in [lines[0], ["-" * width for width in widths], *lines[1:]]:
-        print("|", " | ".join(text.ljust(width) for text, width in zip(line, widths)), "|")
+    print(format_table([header.split("|"), *([*map(cell, row)] for row in rows)], markdown=True))

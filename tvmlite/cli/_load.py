@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tvmlite import relay
+from tvmlite._extras import require_extra
 from tvmlite.errors import FormatError, InputError
 from tvmlite.ir._dims import Shape
 from tvmlite.ir._infer import infer_module
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._types import TensorType, as_shape, match_types, with_sizes
-from tvmlite.relay.frontend import _require_onnx, from_onnx
+from tvmlite.relay.frontend import from_onnx
 from tvmlite.relay.transform._inline import with_known_sizes
 from tvmlite.runtime._inputs import unknown_input
 
@@ -55,7 +56,7 @@ def check_output(output: Path, model: Path, inputs: Path | None = None) -> None:
         return
     sources = [model, *([inputs] if inputs else [])]
     if file_kind(model) == "onnx":
-        _require_onnx()
+        require_extra("onnx", "reading a model")
         from tvmlite.relay.frontend._protobuf import data_files
 
         sources += data_files(model)

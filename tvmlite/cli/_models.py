@@ -1,25 +1,23 @@
 """`tvmlite compile`, `run` and `compare`."""
 
 import argparse
-import contextlib
-import sys
-import threading
-import time
 import zipfile
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tvmlite import relay, runtime
+from tvmlite._messages import format_table
 from tvmlite.cli._load import check_output, file_kind, load_program
+from tvmlite.cli._options import add_options, pass_context
+from tvmlite.cli._progress import Progress
 from tvmlite.errors import FormatError, InputError
 from tvmlite.ir._module import IRModule
-from tvmlite.ir.instrument import PassInstrument
-from tvmlite.ir.transform import PassContext, PassInfo
+from tvmlite.ir.transform import PassContext
 from tvmlite.relay._compare import compare_fast_math
 from tvmlite.runtime._files import atomic_write
 from tvmlite.runtime._inputs import match_arguments
@@ -30,19 +28,14 @@ def add_commands(commands: Any) -> None:
         parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         parser.set_defaults(handler=handler)
         parser.add_argument("model", type=Path, help=model)
-        shape_help = "fix the shape of an input; by default one compile serves every size"
-        parser.add_argument("--shape", action="append", default=[], metavar="NAME=1x128", help=shape_help)
-        rtol_help = "use FastMath with the cheapest kernels within this relative error"
-        parser.add_argument("--rtol", type=float, metavar="R", help=rtol_help)
+        add_options(parser, "--shape", "--rtol")
         return parser
 
     compile_ = command("compile", _compile, "compile a model to one file")
     run = command("run", _run, "run a model on arrays", "an ONNX file, Relay text, or what compile wrote")
     compare = command("compare", _compare, "measure what FastMath gains and costs on a model")
     for parser in (compile_, run):
-        parser.add_argument(
-            "--fast-math", action="store_true", help="use the fast exp, tanh, erf and softmax"
-        )
+        add_options(parser, "--fast-math")
     for parser in (run, compare):
         parser.add_argument(
             "-i", "--inputs", type=Path, metavar="IN.npz", help="an array for each input, by name"
@@ -52,45 +45,8 @@ def add_commands(commands: Any) -> None:
     run.add_argument("--profile", action="store_true", help="print the time of each kernel")
 
 
-class _Progress(PassInstrument):
-    """One line on a terminal, with the stage and the time so far. The C compiler reports nothing finer."""
-
-    def __init__(self) -> None:
-        self.stage = "loading"
-
-    def run_before_pass(self, mod: IRModule, info: PassInfo) -> None:
-        self.stage = f"running {info.name}"
-
-    def run_after_pass(self, mod: IRModule, info: PassInfo) -> None:
-        self.stage = "compiling kernels"
-
-    @contextlib.contextmanager
-    def shown(self) -> Iterator["_Progress"]:
-        start, done = time.monotonic(), threading.Event()
-
-        def draw() -> None:
-            while not done.wait(0.25):
-                print(
-                    f"\r\033[K{time.monotonic() - start:4.0f} s  {self.stage}",
-                    end="",
-                    file=sys.stderr,
-                    flush=True,
-                )
-            print("\r\033[K", end="", file=sys.stderr, flush=True)
-
-        thread = threading.Thread(target=draw if sys.stderr.isatty() else None, daemon=True)
-        thread.start()
-        try:
-            yield self
-        finally:
-            done.set()
-            thread.join()
-
-
-def _build(module: IRModule, arguments: argparse.Namespace, progress: _Progress) -> runtime.CompiledModule:
-    config = {} if arguments.rtol is None else {"relay.FastMath.rtol": arguments.rtol}
-    required = ["FastMath"] if arguments.fast_math or config else []
-    with PassContext(3, required, instruments=[progress], config=config):
+def _build(module: IRModule, arguments: argparse.Namespace, progress: Progress) -> runtime.CompiledModule:
+    with pass_context(arguments, [progress]):
         return relay.build(module)
 
 
@@ -124,15 +80,17 @@ def _print_profile(calls: Sequence[tuple[str, float]]) -> None:
     for name, elapsed in calls:
         seconds[name] += elapsed
     counts, total = Counter(name for name, _ in calls), sum(seconds.values())
-    print(f"{'ms':>10}  {'share':>6}  {'calls':>5}  kernel")
-    for name in sorted(seconds, key=seconds.__getitem__, reverse=True):
-        print(f"{seconds[name] * 1e3:10.3f}  {seconds[name] / total:6.1%}  {counts[name]:5}  {name}")
-    print(f"{total * 1e3:10.3f}  {'':6}  {len(calls):5}  total")
+    rows = [
+        [f"{seconds[name] * 1e3:.3f}", f"{seconds[name] / total:.1%}", str(counts[name]), name]
+        for name in sorted(seconds, key=seconds.__getitem__, reverse=True)
+    ]
+    last = [f"{total * 1e3:.3f}", "", str(len(calls)), "total"]
+    print(format_table([["ms", "share", "calls", "kernel"], *rows, last], ">>><"))
 
 
 def _compile(arguments: argparse.Namespace) -> None:
     check_output(arguments.output, arguments.model)
-    with _Progress().shown() as progress:
+    with Progress().shown() as progress:
         compiled = _build(load_program(arguments.model, arguments.shape), arguments, progress)
         compiled.export_library(arguments.output)
     for kind, types in (("input", compiled.input_types), ("output", compiled.output_types)):
@@ -155,7 +113,7 @@ def _run(arguments: argparse.Namespace) -> None:
     if arguments.output:
         check_output(arguments.output, arguments.model, arguments.inputs)
     inputs = _read_arrays(arguments.inputs)
-    with _Progress().shown() as progress:
+    with Progress().shown() as progress:
         if file_kind(arguments.model) == "export":
             compiled = _load_export(arguments)
         else:
@@ -176,7 +134,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 def _compare(arguments: argparse.Namespace) -> None:
     inputs = _read_arrays(arguments.inputs)
-    with _Progress().shown() as progress, PassContext(instruments=[progress]):
+    with Progress().shown() as progress, PassContext(instruments=[progress]):
         comparison = compare_fast_math(
             load_program(arguments.model, arguments.shape), inputs, rtol=arguments.rtol
         )

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tvmlite.cli._load import check_output, load_program
-from tvmlite.ir.transform import InferType, PassContext, PassInfo, Sequential, get_pass
+from tvmlite.cli._options import add_options, pass_context
+from tvmlite.ir.transform import InferType, PassInfo, Sequential, get_pass
 from tvmlite.runtime._files import atomic_write
 
 _HIGHEST_LEVEL = 4
@@ -18,30 +19,14 @@ def add_commands(subparsers: Any) -> None:
         help="run passes on a program and print it",
         description="Run passes in order, as a Sequential, and print the program in the text format.",
     )
-    names: dict[str, Any] = {"type": _names, "action": "extend", "default": [], "metavar": "A,B"}
     parser.add_argument("file", type=Path, metavar="FILE", help="Relay text, or an ONNX model")
-    parser.add_argument("--passes", **names, help="the passes to run; `tvmlite passes` lists them")
-    parser.add_argument(
-        "--opt-level",
-        type=int,
-        default=_HIGHEST_LEVEL,
-        metavar="N",
-        help="skip the passes above this level (default: %(default)s, which skips none)",
-    )
-    parser.add_argument("--required-pass", **names, help="run these of the passes whatever their level")
-    parser.add_argument("--disabled-pass", **names, help="skip these of the passes")
-    parser.add_argument(
-        "--shape", action="append", default=[], metavar="NAME=2,3", help="fix the shape of an input"
-    )
+    flags = "--passes", "--opt-level", "--required-pass", "--disabled-pass", "--shape"
+    add_options(parser, *flags, opt_level=_HIGHEST_LEVEL)
     parser.add_argument("--metadata", action="store_true", help="print the constants' data too")
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="write the result here, with that data"
     )
     parser.set_defaults(handler=_opt)
-
-
-def _names(text: str) -> list[str]:
-    return text.replace(",", " ").split()
 
 
 def _note(message: str) -> None:
@@ -63,9 +48,7 @@ def _opt(arguments: argparse.Namespace) -> None:
     if arguments.output:
         check_output(arguments.output, arguments.file)
     mod = InferType()(load_program(arguments.file, arguments.shape))
-    with PassContext(
-        arguments.opt_level, arguments.required_pass, arguments.disabled_pass, [_SkipReporter()]
-    ):
+    with pass_context(arguments, [_SkipReporter()]):
         mod = pipeline(mod)
     if arguments.output is None:
         print(mod.astext(arguments.metadata), end="")

@@ -2,9 +2,9 @@
 
 import argparse
 import inspect
-from collections.abc import Sequence
 from typing import Any
 
+from tvmlite._messages import format_table
 from tvmlite.ir._op import REQUIRED, Op
 from tvmlite.ir.transform import list_passes
 
@@ -61,17 +61,11 @@ def _summary(description: str) -> str:
     return " ".join(description.partition("\n\n")[0].split())
 
 
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
 def _ops(arguments: argparse.Namespace) -> None:
     ops = [Op.get(name) for name in Op.list_op_names()]
     if not arguments.markdown:
         rows = [(op.name, op.pattern.name.lower(), _summary(op.description)) for op in ops]
-        _print_table([("OP", "KIND", "DESCRIPTION"), *rows])
+        print(format_table([("OP", "KIND", "DESCRIPTION"), *rows]))
         return
     print(f"{_PAGE_HEAD}\n| Op | Kind | Support level | Description |\n|---|---|---|---|")
     for op in ops:
@@ -84,4 +78,4 @@ def _passes(_: argparse.Namespace) -> None:
     for name, factory in list_passes().items():
         info, description = factory().info, _summary(inspect.getdoc(factory) or "")
         rows.append((name, str(info.opt_level), ",".join(info.required) or "-", description))
-    _print_table(rows)
+    print(format_table(rows))

@@ -12,7 +12,8 @@ from tvmlite.runtime import Module, _native
 from tvmlite.runtime._archive import Code
 from tvmlite.runtime._plan import Signature
 from tvmlite.runtime._target import check_targets
-from tvmlite.te import PrimFunc, Schedule, Tensor, lower
+from tvmlite.te import Schedule, Tensor, lower
+from tvmlite.te._primfunc import PrimFunc
 
 
 def generate(functions: Mapping[str, tuple[str, PrimFunc]]) -> Code:
@@ -20,9 +21,9 @@ def generate(functions: Mapping[str, tuple[str, PrimFunc]]) -> Code:
     signatures = {}
     for name, (entry, function) in functions.items():
         types = [TensorType(buffer.shape, buffer.dtype) for buffer in function.params]
-        scratch = [(TensorType([x.size], x.dtype), x.scope == "thread") for x in function._scratch]
+        scratch = [(TensorType([x.size], x.dtype), x.scope == "thread") for x in function.scratch]
         count = len(function.inputs)
-        signatures[name] = Signature(entry, types[:count], types[count:], scratch, list(function._sizes))
+        signatures[name] = Signature(entry, types[:count], types[count:], scratch, list(function.sizes))
     kernels = [kernel_source(function, entry) for entry, function in functions.values()]
     source = module_source(kernels, (function for _, function in functions.values()))
     return Code(source, _native.kernel_headers(), signatures)

@@ -73,12 +73,12 @@ def kernel_source(function: PrimFunc, name: str) -> str:
     outputs = function.params[len(function.inputs) :]
     names: dict[Any, str] = {buffer: f"p{n}" for n, buffer in enumerate(function.params)}
     names |= {buffer: "out" if len(outputs) == 1 else f"out{n}" for n, buffer in enumerate(outputs)}
-    names |= {_dims.as_atom(size): f"size{n}" for n, size in enumerate(function._sizes)}
+    names |= {_dims.as_atom(size): f"size{n}" for n, size in enumerate(function.sizes)}
     entry = _CythonPrinter(names)
-    arrays = [*function.params, *function._scratch]
+    arrays = [*function.params, *function.scratch]
     read_only = function.params[: len(function.inputs)]
     parameters = [f"{'const ' * (x in read_only)}{c_type(x.dtype)}[::1] {entry.name(x)}" for x in arrays]
-    parameters += [f"Py_ssize_t {entry.size(size)}" for size in function._sizes]
+    parameters += [f"Py_ssize_t {entry.size(size)}" for size in function.sizes]
 
     texts = []
     entry.line("cdef int part, parts")

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from tvmlite import relay
+from tvmlite._extras import require_extra
 from tvmlite.distributed._propagate import PropagateSharding
 from tvmlite.distributed._shipping import Shipment, run_shard
-from tvmlite.errors import InputError, UnsupportedError
+from tvmlite.errors import InputError
 from tvmlite.ir._attrs import Attrs
 from tvmlite.ir._dims import Size, substitute
 from tvmlite.ir._types import TensorType, with_sizes
@@ -24,10 +25,9 @@ _SHARDS = "shards"  # Dask's label for the index that runs over them.
 
 
 def _dask() -> Any:
-    try:
-        import dask.array
-    except ImportError:
-        raise UnsupportedError('sharded runs need Dask: run `pip install ".[dask]"` in a clone') from None
+    require_extra("dask.array", "a sharded run")
+    import dask
+
     return dask
 
 

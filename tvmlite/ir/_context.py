@@ -18,12 +18,11 @@ known_pass_names: set[str] = set()
 
 # Relay programs often disable these. There is nothing to disable here, which is what they asked for.
 _ABSENT_RELAY_PASSES = frozenset(
-    """AlterOpLayout AnnotateMemoryScope AnnotateSpans BackwardFoldScaleAxis CanonicalizeCast
-    CombineParallelBatchMatmul CombineParallelConv2d CombineParallelOpBatch ConvertLayout DefuseOps
-    DynamicToStatic EtaExpand FakeQuantizationToInteger FlattenAtrousConv FoldExplicitPadding
-    ForwardFoldScaleAxis Inline InlinePrimitives LabelOps LambdaLift MergeComposite OpFusion PartialEval
-    PlanDevices qnn.Legalize QnnCanonicalize QnnLegalize RemoveUnusedFunctions SimplifyExprPostAlterOp
-    SplitArgs ToBasicBlockNormalForm ToMixedPrecision""".split()  # noqa: SIM905
+    """AnnotateMemoryScope AnnotateSpans CanonicalizeCast CombineParallelBatchMatmul CombineParallelConv2d
+    CombineParallelOpBatch ConvertLayout DefuseOps DynamicToStatic EtaExpand FakeQuantizationToInteger
+    FlattenAtrousConv FoldExplicitPadding InlinePrimitives LabelOps LambdaLift MergeComposite OpFusion
+    PartialEval PlanDevices qnn.Legalize QnnCanonicalize QnnLegalize RemoveUnusedFunctions
+    SimplifyExprPostAlterOp SplitArgs ToBasicBlockNormalForm ToMixedPrecision""".split()  # noqa: SIM905
 )
 
 _config_options: dict[str, tuple[type, Any, str]] = {}

@@ -8,7 +8,7 @@ from typing import Any
 from tvmlite import te
 from tvmlite.errors import InputError, TypeCheckError
 from tvmlite.ir import _expr
-from tvmlite.ir._expr import Call, Expr, Function, GlobalVar, Tuple, TupleWrapper, Var
+from tvmlite.ir._expr import Call, Expr, Function, GlobalVar, Tuple, TupleWrapper, Var, unwrapped
 from tvmlite.ir._facts import Fact, collect_facts
 from tvmlite.ir._infer import infer_expr
 from tvmlite.ir._module import IRModule
@@ -22,8 +22,7 @@ from tvmlite.te._tensor import Operation, stages_of
 
 
 def as_expr(value: Any) -> Expr:
-    if isinstance(value, TupleWrapper):
-        return value.astuple()
+    value = unwrapped(value)
     if isinstance(value, list | tuple):
         return Tuple(map(as_expr, value))
     if not isinstance(value, Expr):

@@ -29,7 +29,7 @@ from tvmlite.relax._block_builder import BlockBuilder, as_expr
 from tvmlite.relay._lower import tensors_in
 from tvmlite.relay.op._call_tir import call_tir
 from tvmlite.relay.op._define import apply_compute
-from tvmlite.te import PrimFunc
+from tvmlite.te._primfunc import PrimFunc
 
 RULE = "FLegalize"
 

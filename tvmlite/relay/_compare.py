@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tvmlite._messages import format_table
 from tvmlite.ir._expr import Call
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._traversal import post_order
@@ -65,9 +66,7 @@ class Comparison:
                 figures = [f"{error.absolute:.2e}", f"{error.scaled:.2e}", f"{error.changed}/{error.size}"]
                 rows.append([*start, name if name.isprintable() else repr(name), *figures])
                 start = [""] * len(start)
-        widths = [max(map(len, column)) for column in zip(*rows)]
-        lines = ("  ".join(map(format, row, map("{}{}".format, "<>>><>>>", widths))) for row in rows)
-        return "\n".join(line.rstrip() for line in lines)
+        return format_table(rows, "<>>><>>>")
 
 
 def _difference(fast: np.ndarray, exact: np.ndarray) -> Difference:

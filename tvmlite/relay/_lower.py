@@ -17,6 +17,7 @@ from tvmlite.relay import op
 from tvmlite.relay.op._call_tir import CALL_TIR, call_tir
 from tvmlite.relay.op._define import apply_compute, placeholders
 from tvmlite.te._lower import lower_tensors
+from tvmlite.te._primfunc import PrimFunc
 
 _LONGEST_NAME = 70
 
@@ -32,7 +33,7 @@ def op_calls(function: Function) -> list[Call]:
     return [node for node in post_order(function) if isinstance(node, Call) and isinstance(node.op, Op)]
 
 
-def lower_group(group: Function, name: str) -> te.PrimFunc:
+def lower_group(group: Function, name: str) -> PrimFunc:
     """One loop function for a whole fused group: its ops' compute rules, composed."""
     names = (f"p{number}" for number in itertools.count())
     tensors: dict[Expr, Any] = {param: placeholders(param.checked_type, names) for param in group.params}
@@ -64,7 +65,7 @@ def lower_main(main: Function) -> Function:
     """
     if not all(isinstance(param.checked_type, TensorType) for param in main.params):
         raise NeedsInterpreter("a function that takes a tuple")
-    names, lowered = UniqueNames(), dict[Any, te.PrimFunc]()
+    names, lowered = UniqueNames(), dict[Any, PrimFunc]()
     done: dict[Expr, Expr] = {}
     for node in post_order(main.body, operands):
         if isinstance(node, If):

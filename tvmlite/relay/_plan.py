@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tvmlite import te
 from tvmlite.codegen._build import require_known_sizes
 from tvmlite.errors import InputError
 from tvmlite.ir._dims import Size
@@ -17,6 +16,7 @@ from tvmlite.ir._traversal import post_order
 from tvmlite.ir._types import flatten, nest_like, tensor_types
 from tvmlite.relay.op._call_tir import CALL_TIR
 from tvmlite.runtime._plan import Port, Step
+from tvmlite.te._primfunc import PrimFunc
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Graph:
     outputs: list[Port]
     steps: list[Step]
     weights: dict[str, np.ndarray]
-    kernels: dict[str, tuple[str, te.PrimFunc]]
+    kernels: dict[str, tuple[str, PrimFunc]]
 
 
 def plan_graph(main: Function, prefix: str) -> Graph:
@@ -42,7 +42,7 @@ def plan_graph(main: Function, prefix: str) -> Graph:
         buffers[param] = next(numbers)
         graph.inputs.append(Port(param.name_hint, param.checked_type, buffers[param]))
 
-    func_names: dict[te.PrimFunc, str] = {}
+    func_names: dict[PrimFunc, str] = {}
     for node in post_order(main.body):
         children = [buffers[child] for child in node.children]
         match node:
@@ -73,14 +73,14 @@ def plan_graph(main: Function, prefix: str) -> Graph:
     types = list(tensor_types(main.body.checked_type))
     output_names = _output_names(main, len(results))
     graph.outputs = [Port(*fields) for fields in zip(output_names, types, results)]
-    needed: list[Size] = [size for _, func in graph.kernels.values() for size in func._sizes]
+    needed: list[Size] = [size for _, func in graph.kernels.values() for size in func.sizes]
     needed += [size for port in (*graph.inputs, *graph.outputs) for size in port.type.shape]
     require_known_sizes(needed, [port.type for port in graph.inputs])
     _mark_last_uses(graph)
     return graph
 
 
-def _entry_name(func: te.PrimFunc) -> str:
+def _entry_name(func: PrimFunc) -> str:
     """Its name in generated source. A name that the user chose stays out of it."""
     return (
         func.name

@@ -6,7 +6,7 @@ from tvmlite.runtime._factory import CompiledModule, load_module
 from tvmlite.runtime._library import Module
 from tvmlite.runtime._params import load_param_dict, save_param_dict
 from tvmlite.runtime._threads import num_threads, set_num_threads, thread_limit
-from tvmlite.runtime.ndarray import Device, NDArray, cpu, device
+from tvmlite.runtime.ndarray import Device, NDArray, cpu, device, enabled
 
 __all__ = [
     "CompiledModule",
@@ -25,8 +25,3 @@ __all__ = [
     "set_num_threads",
     "thread_limit",
 ]
-
-
-def enabled(target: str) -> bool:
-    """Whether programs can run on this kind of target."""
-    return str(target).partition(" ")[0] in ("cpu", "llvm", "c")

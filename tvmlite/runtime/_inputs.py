@@ -96,10 +96,11 @@ def match_arguments(names: Sequence[str], args: Sequence[Any], kwargs: Mapping[s
     """One value for each of `names`, from a call's positional and named arguments."""
     if len(args) > len(names):
         raise InputError(f"got {len(args)} inputs, but there are {len(names)}: {', '.join(names) or 'none'}")
+    positions = {name: position for position, name in enumerate(names)} if kwargs else {}
     for name in kwargs:
-        if name not in names:
+        if name not in positions:
             raise unknown_input(name, names)
-        if name in names[: len(args)]:
+        if positions[name] < len(args):
             raise InputError(f"input {name!r} is given twice")
     if missing := [name for name in names[len(args) :] if name not in kwargs]:
         raise InputError(f"no value was given for the input(s) {', '.join(map(repr, missing))}")

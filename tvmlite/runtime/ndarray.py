@@ -9,7 +9,7 @@ from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.ir._types import TensorType, as_dtype
 from tvmlite.runtime._aligned import aligned_copy, aligned_empty
 
-__all__ = ["Device", "NDArray", "array", "cpu", "device", "empty"]
+__all__ = ["Device", "NDArray", "array", "cpu", "device", "empty", "enabled"]
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,16 @@ def cpu(dev_id: int = 0) -> Device:
     return Device(dev_id)
 
 
+def enabled(target: Any) -> bool:
+    """Whether programs can run on this kind of target."""
+    return str(target).partition(" ")[0] in ("cpu", "llvm", "c")
+
+
 def device(dev_type: Any, dev_id: int = 0) -> Device:
     """The device for a target, such as "llvm"."""
     if isinstance(dev_type, Device):
         return dev_type
-    if str(dev_type).partition(" ")[0] not in ("cpu", "llvm", "c", "1"):
+    if not (enabled(dev_type) or dev_type == Device.device_type):
         raise UnsupportedError(f"there is no device {dev_type!r}: tvmlite runs on the CPU only. Use cpu(0).")
     return cpu(dev_id)
 

@@ -15,12 +15,11 @@ from typing import Any
 
 from tvmlite.ir._types import computed_in
 from tvmlite.te._expr import Expr, apply, as_expr, const, if_then_else, select
-from tvmlite.te._primfunc import PrimFunc
 from tvmlite.te._schedule import Schedule, Stage, create_schedule, lower
 from tvmlite.te._tensor import Tensor, compute, placeholder, reduce, reduce_axis, var
 
 __all__ = [
-    "PrimFunc", "Schedule", "Stage", "Tensor",
+    "Schedule", "Stage", "Tensor",
     "compute", "const", "create_schedule", "if_then_else", "lower", "placeholder", "reduce_axis", "select",
     "size_var", "var",
     "all", "any", "max", "min", "prod", "sum",

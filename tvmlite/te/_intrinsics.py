@@ -96,9 +96,10 @@ def convert(values: np.ndarray, dtype: str) -> np.ndarray:
     return np.where(low, np.array(limits.min, dtype), np.where(high, np.array(limits.max, dtype), inside))
 
 
-for _name in ("exp", "log", "log2", "log10", "log1p", "expm1", "sin", "cos", "tan", "sinh", "cosh", "tanh"):
-    _define(_name, _in_float64(getattr(np, _name)), cost=LIBRARY_CALL_COST, f=f"math.{_name}{{f}}({{0}})")
-for _name in ("asin", "acos", "atan", "asinh", "acosh", "atanh"):
+for _name in (
+    *("exp", "log", "log2", "log10", "log1p", "expm1"),
+    *("sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh"),
+):
     _define(_name, _in_float64(getattr(np, _name)), cost=LIBRARY_CALL_COST, f=f"math.{_name}{{f}}({{0}})")
 _define("erf", _in_float64(_erf), cost=LIBRARY_CALL_COST, f="math.erf{f}({0})")
 _define("sqrt", np.sqrt, cost=4, f="math.sqrt{f}({0})")

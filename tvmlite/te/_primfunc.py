@@ -17,10 +17,7 @@ from tvmlite.te._tensor import Tensor
 
 @dataclass(eq=False, repr=False)
 class PrimFunc(Attachment):
-    """Fills the buffers of `outputs` from those of `inputs`. It allocates nothing.
-
-    `te.lower` makes one. Its constructor and its fields but `name` are not public.
-    """
+    """Fills the buffers of `outputs` from those of `inputs`. It allocates nothing."""
 
     name: str
     inputs: Sequence[Tensor]
@@ -37,13 +34,13 @@ class PrimFunc(Attachment):
         return [buffer for buffer in used if buffer.scope != "argument"]
 
     @property
-    def _scratch(self) -> list[Buffer]:
+    def scratch(self) -> list[Buffer]:
         return [buffer for buffer in self._temporaries if buffer.scope != "stack"]
 
     @cached_property
-    def _sizes(self) -> list[Dim]:
+    def sizes(self) -> list[Dim]:
         """The symbolic sizes that a caller supplies."""
-        shapes = [size for buffer in (*self.params, *self._scratch) for size in buffer.shape]
+        shapes = [size for buffer in (*self.params, *self.scratch) for size in buffer.shape]
         shapes += [size for read in self.reads for size in read]
         return named_sizes(shapes + [size for p in self.phases for size in (p.work, *sizes_in(p.body))])
 

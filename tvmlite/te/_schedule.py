@@ -259,7 +259,7 @@ def create_schedule(ops: Any) -> Schedule:
 
 
 def lower(sch: Schedule, args: Sequence[Tensor], name: str = "main", simple_mode: bool = False) -> PrimFunc:
-    """The loops that a schedule gives. Print the result to read them."""
+    """The loops that a schedule gives. Print the result to read them, or give it to `tvm.build`."""
     is_list = isinstance(args, list | tuple) and all(isinstance(arg, Tensor) for arg in args)
     if not (isinstance(sch, Schedule) and is_list):
         raise InputError("lower takes a schedule and a list of tensors: tvm.lower(s, [A, B])")

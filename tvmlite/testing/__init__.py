@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tvmlite import runtime
-from tvmlite.errors import InputError, UnsupportedError
+from tvmlite._extras import require_extra
+from tvmlite.errors import InputError
 
 __all__ = [
     "assert_allclose", "device_enabled", "enabled_targets", "main", "parameter", "parameters",
@@ -20,10 +21,9 @@ _CPU_ONLY = "tvmlite runs on the CPU only"
 
 
 def _pytest() -> Any:
-    try:
-        import pytest
-    except ImportError:
-        raise UnsupportedError('this needs pytest: run `pip install ".[test]"` in a clone') from None
+    require_extra("pytest", "this helper")
+    import pytest
+
     return pytest
 
 

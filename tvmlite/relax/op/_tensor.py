@@ -7,7 +7,8 @@ from tvmlite import relay
 from tvmlite.ir._dims import Shape, is_size
 from tvmlite.ir._expr import Expr, const
 from tvmlite.relax.op._alias import alias, binary, call, unary
-from tvmlite.topi._axes import checked_axes
+from tvmlite.relay.op import _composite
+from tvmlite.relay.op._composite import cast
 
 __all__ = [
     "abs", "acos", "acosh", "add", "arange", "argmax", "argmin", "asin", "asinh", "astype", "atan", "atanh",
@@ -49,6 +50,10 @@ def _reduction(name: str, dtype: str | None = None) -> Callable[..., Expr]:
 sum, prod, max, min, mean, variance = map(_reduction, ("sum", "prod", "max", "min", "mean", "variance"))
 argmax, argmin = _reduction("argmax", "int64"), _reduction("argmin", "int64")
 
+matmul = alias("matmul", "nn.matmul")(
+    lambda x1, x2, out_dtype=None: _composite.matmul(x1, x2, out_dtype or "")
+)
+expand_dims = alias("expand_dims")(lambda x, axis: _composite.unsqueeze(x, [axis] if is_size(axis) else axis))
 astype = alias("astype", "cast")(lambda x, dtype: x.astype(dtype))
 clip = alias("clip")(lambda x, min, max: relay.clip(x, min, max))
 where = alias("where")(lambda condition, x1, x2: relay.where(condition, x1, x2))
@@ -59,20 +64,12 @@ broadcast_to = alias("broadcast_to")(lambda x, shape: relay.broadcast_to(x, shap
 stack = alias("stack")(lambda tensors, axis=0: relay.stack(tensors, axis))
 split = alias("split")(lambda x, indices_or_sections, axis=0: relay.split(x, indices_or_sections, axis))
 take = alias("take")(lambda x, indices, axis=None, mode="fast": relay.take(x, indices, axis, mode))
-zeros, ones = (
-    alias("zeros")(lambda shape, dtype: relay.zeros(shape, dtype)),
-    alias("ones")(lambda shape, dtype: relay.ones(shape, dtype)),
-)
+zeros = alias("zeros")(lambda shape, dtype: relay.zeros(shape, dtype))
+ones = alias("ones")(lambda shape, dtype: relay.ones(shape, dtype))
 full = alias("full")(lambda shape, fill_value, dtype=None: relay.full(fill_value, shape, dtype or ""))
-
-
-def _as(x: Expr, dtype: str | None) -> Expr:
-    return x if dtype in (None, x.checked_type.dtype) else x.astype(dtype)  # type: ignore[arg-type]
-
-
-zeros_like = alias("zeros_like")(lambda x, dtype=None: relay.zeros_like(_as(x, dtype)))
-ones_like = alias("ones_like")(lambda x, dtype=None: relay.ones_like(_as(x, dtype)))
-full_like = alias("full_like")(lambda x, fill_value, dtype=None: relay.full_like(_as(x, dtype), fill_value))
+zeros_like = alias("zeros_like")(lambda x, dtype=None: relay.zeros_like(cast(x, dtype)))
+ones_like = alias("ones_like")(lambda x, dtype=None: relay.ones_like(cast(x, dtype)))
+full_like = alias("full_like")(lambda x, fill_value, dtype=None: relay.full_like(cast(x, dtype), fill_value))
 
 
 @alias("arange")
@@ -86,29 +83,11 @@ def concat(tensors: Any, axis: int | None = 0) -> Expr:
     return relay.concatenate(list(map(flatten, tensors)) if axis is None else tensors, axis or 0)
 
 
-@alias("expand_dims")
-def expand_dims(x: Expr, axis: Any) -> Expr:
-    axes = [axis] if is_size(axis) else axis
-    for each in sorted(checked_axes(axes, len(shape_of(x)) + len(axes))):
-        x = relay.expand_dims(x, each)
-    return x
-
-
 @alias("strided_slice")
 def strided_slice(
     x: Expr, axes: Any, begin: Any, end: Any, strides: Any = None, assume_inbound: bool = False
 ) -> Expr:
     return relay.strided_slice(x, begin, end, strides, axes)
-
-
-@alias("matmul", "nn.matmul")
-def matmul(x1: Expr, x2: Expr, out_dtype: str | None = None) -> Expr:
-    """The matrix product, by NumPy's rules for vectors and leading axes."""
-    if len(shape_of(x2)) == 1:
-        return squeeze(matmul(x1, expand_dims(x2, 1), out_dtype), -1)
-    if len(shape_of(x1)) == 1 and len(shape_of(x2)) > 2:
-        return squeeze(matmul(expand_dims(x1, 0), x2, out_dtype), -2)
-    return relay.nn.matmul(x1, x2, out_dtype=out_dtype or "")
 
 
 # The rest are spelt with other ops, so they have no name in the registry.

@@ -12,7 +12,8 @@ from tvmlite.ir._expr import Call, Constant, Expr
 from tvmlite.ir._types import FLOATS
 from tvmlite.relay import op
 from tvmlite.relay.frontend import _protobuf
-from tvmlite.relay.frontend._node import Node, cast, converts, dtype_of, in_float32, rank_of, widened
+from tvmlite.relay.frontend._node import Node, converts, dtype_of, in_float32, rank_of, widened
+from tvmlite.relay.op._composite import cast
 from tvmlite.te._expr import limits
 
 _SAME_NAME = (

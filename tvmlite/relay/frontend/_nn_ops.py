@@ -10,18 +10,10 @@ from tvmlite.ir import _dims
 from tvmlite.ir._dims import Size
 from tvmlite.ir._expr import Expr
 from tvmlite.relay import op
-from tvmlite.relay.frontend._node import (
-    Node,
-    cast,
-    converts,
-    dtype_of,
-    in_float32,
-    rank_of,
-    shape_of,
-    widened,
-)
+from tvmlite.relay.frontend._node import Node, converts, dtype_of, in_float32, rank_of, shape_of, widened
 from tvmlite.relay.frontend._protobuf import element_type
 from tvmlite.relay.frontend._shape_ops import flattened
+from tvmlite.relay.op._composite import cast, matmul
 from tvmlite.topi._axes import checked_axis
 from tvmlite.topi._window import per_axis
 
@@ -30,11 +22,7 @@ _INFERENCE_ONLY = "training mode is not supported; export the model for inferenc
 
 @converts("MatMul")
 def _matmul(node: Node) -> Expr:
-    a, b = node.inputs
-    added = [axis for axis, operand in ((-2, a), (-1, b)) if rank_of(operand) == 1]
-    a, b = (op.expand_dims(x, axis) if axis in added else x for axis, x in ((-2, a), (-1, b)))
-    product = op.nn.matmul(a, b)
-    return op.squeeze(product, added) if added else product
+    return matmul(*node.inputs)
 
 
 @converts("Gemm")

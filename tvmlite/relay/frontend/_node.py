@@ -11,6 +11,7 @@ from tvmlite.ir._expr import Call, Expr, Var
 from tvmlite.ir._traversal import free_vars, post_order
 from tvmlite.ir._types import computed_in, flatten
 from tvmlite.relay.frontend._known import KnownValues
+from tvmlite.relay.op._composite import cast
 
 Converter = Callable[["Node"], Any]  # It returns an expression, or a list with one for each output.
 CONVERTERS: dict[str, Converter] = {}
@@ -115,10 +116,6 @@ def rank_of(expr: Expr) -> int:
 
 def dtype_of(expr: Expr) -> str:
     return expr.checked_type.dtype
-
-
-def cast(expr: Expr, dtype: str) -> Expr:
-    return expr if dtype_of(expr) == dtype else expr.astype(dtype)
 
 
 def widened(expr: Expr) -> Expr:

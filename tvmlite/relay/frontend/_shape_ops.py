@@ -12,6 +12,7 @@ from tvmlite.ir._facts import require
 from tvmlite.ir._types import as_shape
 from tvmlite.relay import op
 from tvmlite.relay.frontend._node import Node, converts, dtype_of, rank_of, shape_of
+from tvmlite.relay.op._composite import unsqueeze
 from tvmlite.topi._axes import checked_axes, checked_axis
 
 # A few bytes of ConstantOfShape can ask for any amount of memory. Past this, filling waits for run time.
@@ -87,10 +88,7 @@ def _squeeze(node: Node) -> Expr:
 
 @converts("Unsqueeze")
 def _unsqueeze(node: Node) -> Expr:
-    data, axes = node.inputs[0], node.known(1, "axes", symbolic=False)
-    for axis in sorted(checked_axes(axes, rank_of(data) + len(axes))):
-        data = op.expand_dims(data, axis)
-    return data
+    return unsqueeze(node.inputs[0], node.known(1, "axes", symbolic=False))
 
 
 @converts("Transpose")

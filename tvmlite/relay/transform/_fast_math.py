@@ -15,7 +15,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from tvmlite.approx._scalar_kernel import choose_kernel
+from tvmlite.approx._scalar_kernel import check_choice, choose_kernel
 from tvmlite.errors import InputError
 from tvmlite.ir._context import warn_user
 from tvmlite.ir._expr import Call, Function
@@ -50,15 +50,6 @@ def _replace(call: Call, rtol: float | None, table: str | None) -> Call | None:
     return Call(Op.get(FAST_OPS[call.op.name]), call.args, {**call.attrs, "rtol": budget, "table": table})
 
 
-def _check(rtol: Any, table: Any) -> None:
-    if rtol is not None and not (isinstance(rtol, float | int) and 0 < rtol < 1):
-        raise InputError(f"rtol is a relative error between 0 and 1, such as 1e-3, not {rtol!r}")
-    if table not in (None, "published"):
-        raise InputError(f"there is no table {table!r}; use 'published', or leave it out for tvmlite's own")
-    if rtol is not None and table is not None:
-        raise InputError("give rtol or table, not both: a published table has the accuracy that it has")
-
-
 @register_pass
 def FastMath(rtol: float | None = None, table: str | None = None, ops: Iterable[str] | None = None) -> Pass:
     """Replace exp, tanh, erf, sigmoid and softmax by fast approximations.
@@ -66,7 +57,7 @@ def FastMath(rtol: float | None = None, table: str | None = None, ops: Iterable[
     With `rtol`, the cheapest kernels within that relative error; with `table="published"`, the classic forms.
     Given neither, it reads them from the context's config. `ops` names the ops to replace, if not all.
     """
-    _check(rtol, table)
+    check_choice(rtol, table)
     names = list(FAST_OPS if ops is None else ops)
     if unknown := [name for name in names if name not in FAST_OPS]:
         raise InputError(
@@ -77,7 +68,7 @@ def FastMath(rtol: float | None = None, table: str | None = None, ops: Iterable[
         chosen: dict[str, Any] = {"rtol": rtol, "table": table}
         if rtol is None and table is None:
             chosen = {key: PassContext.current().setting(f"relay.FastMath.{key}") for key in chosen}
-            _check(**chosen)
+            check_choice(**chosen)
         return rewrite_calls(function, dict.fromkeys(names, functools.partial(_replace, **chosen)))
 
     return typed_pass(transform, 4, "FastMath")

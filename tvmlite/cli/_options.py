@@ -1,0 +1,35 @@
+"""Options that mean the same in every command that has them."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from tvmlite.ir.transform import PassContext
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+_PASS_NAMES: dict[str, Any] = {"type": _names, "action": "extend", "default": [], "metavar": "A,B"}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--shape": {"action": "append", "default": [], "metavar": "NAME=1x128", "help": "fix an input's shape"},
+    "--fast-math": {"action": "store_true", "help": "use the fast exp, tanh, erf, sigmoid and softmax"},
+    "--rtol": {"type": float, "metavar": "R", "help": "fast math: the cheapest within this relative error"},
+    "--opt-level": {"type": int, "metavar": "N", "help": "skip passes above it (default: %(default)s)"},
+    "--passes": {**_PASS_NAMES, "help": "the passes to run; `tvmlite passes` lists them"},
+    "--required-pass": {**_PASS_NAMES, "help": "run these of the passes whatever their level"},
+    "--disabled-pass": {**_PASS_NAMES, "help": "skip these of the passes"},
+}
+
+
+def add_options(parser: argparse.ArgumentParser, *flags: str, opt_level: int = 3) -> None:
+    for flag in flags:
+        parser.add_argument(flag, **_OPTIONS[flag])
+    parser.set_defaults(opt_level=opt_level, required_pass=[], disabled_pass=[], fast_math=False, rtol=None)
+
+
+def pass_context(arguments: argparse.Namespace, instruments: Sequence[Any] = ()) -> PassContext:
+    config = {} if arguments.rtol is None else {"relay.FastMath.rtol": arguments.rtol}
+    required = arguments.required_pass + (["FastMath"] if arguments.fast_math or config else [])
+    return PassContext(arguments.opt_level, required, arguments.disabled_pass, instruments, config)

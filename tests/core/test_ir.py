@@ -237,19 +237,6 @@ def test_a_parameter_of_one_function_can_be_free_outside_it():
     assert (relay.analysis.free_vars(negate), relay.analysis.free_vars(negate(x))) == ([], [x])
 
 
-@pytest.mark.parametrize("prepare", [relay.transform.InferType(), relay.transform.Inline()])
-def test_a_lets_declared_sizes_are_checked_and_bound(prepare):
-    def mean_of_let(given, declared):
-        x, y = relay.var("x", shape=[given]), relay.var("y", shape=[declared])
-        return prepare(tvm.IRModule.from_expr(relay.Let(y, x, relay.mean(y))))["main"]
-
-    four, six = (np.arange(count, dtype="float32") for count in (4, 6))
-    assert run(mean_of_let("n", 4), four).numpy() == 1.5
-    assert run(mean_of_let(6, relay.Any()), six).numpy() == 2.5
-    with pytest.raises(InputError, match="n = 6"):
-        run(mean_of_let("n", 4), six)
-
-
 def test_a_users_formula_may_not_read_outside_its_input():
     shift = relay.op.define("test.shift", lambda x: te.compute(x.shape, lambda i: x[i + 1]))
     with pytest.raises(TypeCheckError, match="at 4 on an axis of size 4"):

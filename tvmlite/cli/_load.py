@@ -7,12 +7,12 @@ from pathlib import Path
 from tvmlite import relay
 from tvmlite._extras import require_extra
 from tvmlite.errors import FormatError, InputError
+from tvmlite.ir._declared import with_known_sizes
 from tvmlite.ir._dims import Shape
 from tvmlite.ir._infer import infer_module
 from tvmlite.ir._module import IRModule
-from tvmlite.ir._types import TensorType, as_shape, match_types, with_sizes
+from tvmlite.ir._types import TensorType, as_shape, match_types
 from tvmlite.relay.frontend import from_onnx
-from tvmlite.relay.transform._inline import with_known_sizes
 from tvmlite.runtime._inputs import unknown_input
 
 
@@ -92,6 +92,5 @@ def _with_shapes(module: IRModule, shapes: Mapping[str, Shape]) -> IRModule:
         raise unknown_input(name, list(types))
     given = [TensorType(shape, types[name].dtype) for name, shape in shapes.items()]
     sizes = match_types([types[name] for name in shapes], given)
-    sized = relay.Function(main.params, main.body, with_sizes(main.ret_type, sizes), attrs=main.attrs)
-    module["main"] = with_known_sizes(sized, sizes)
+    module["main"] = with_known_sizes(main, sizes)
     return infer_module(module)

@@ -23,7 +23,9 @@ def generate(functions: Mapping[str, tuple[str, PrimFunc]]) -> Code:
         types = [TensorType(buffer.shape, buffer.dtype) for buffer in function.params]
         scratch = [(TensorType([x.size], x.dtype), x.scope == "thread") for x in function.scratch]
         count = len(function.inputs)
-        signatures[name] = Signature(entry, types[:count], types[count:], scratch, list(function.sizes))
+        signatures[name] = Signature(
+            entry, types[:count], types[count:], scratch, list(function.sizes), list(function.facts)
+        )
     kernels = [kernel_source(function, entry) for entry, function in functions.values()]
     source = module_source(kernels, (function for _, function in functions.values()))
     return Code(source, _native.kernel_headers(), signatures)

@@ -23,11 +23,13 @@ import json
 import math
 import numbers
 import operator
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 _serial_numbers = itertools.count()
+_PROCESS = os.urandom(4).hex()  # Keeps our anonymous sizes apart from those in another process's pickle.
 
 
 @dataclass(frozen=True, order=True)
@@ -66,23 +68,20 @@ class Atom:
 
 
 class Dim:
-    """A polynomial with at least one symbol. Make one with `te.var` and ordinary arithmetic.
+    """A polynomial with at least one symbol. Make one with `te.var` and ordinary arithmetic."""
 
-    Its constructor, `key` and `terms` are not public.
-    """
-
-    __slots__ = ("key", "terms")
+    __slots__ = ("_key", "_terms")
     __array_ufunc__ = None
 
     def __init__(self, terms: _Terms) -> None:
-        self.terms = dict(sorted(terms.items(), key=lambda term: (-len(term[0]), term[0])))
-        self.key = "+".join("*".join([str(c), *(a.key for a in atoms)]) for atoms, c in self.terms.items())
+        self._terms = dict(sorted(terms.items(), key=lambda term: (-len(term[0]), term[0])))
+        self._key = "+".join("*".join([str(c), *(a.key for a in atoms)]) for atoms, c in self._terms.items())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Dim) and self.key == other.key
+        return isinstance(other, Dim) and self._key == other._key
 
     def __hash__(self) -> int:
-        return hash(self.key)
+        return hash(self._key)
 
     def __repr__(self) -> str:
         return format_size(self)
@@ -90,12 +89,12 @@ class Dim:
     def __add__(self, other: Size) -> Size:
         if not is_size(other):
             return NotImplemented
-        return _from_terms([*self.terms.items(), *terms_of(other).items()])
+        return _from_terms([*self._terms.items(), *terms_of(other).items()])
 
     def __mul__(self, other: Size) -> Size:
         if not is_size(other):
             return NotImplemented
-        pairs = itertools.product(self.terms.items(), terms_of(other).items())
+        pairs = itertools.product(self._terms.items(), terms_of(other).items())
         return _from_terms((tuple(sorted(a + b)), c * d) for (a, c), (b, d) in pairs)
 
     __radd__ = __add__
@@ -139,7 +138,7 @@ def symbol(name: str) -> Dim:
 
 def any_size() -> Dim:
     """A size with no name (Relay's `Any`), different from every other."""
-    return symbol(f"?{next(_serial_numbers):09d}")
+    return symbol(f"?{next(_serial_numbers):09d}.{_PROCESS}")
 
 
 def is_anonymous(atom: Atom) -> bool:
@@ -152,7 +151,12 @@ def loop_index(name: str, bound: Size) -> Dim:
 
 
 def terms_of(size: Size) -> _Terms:
-    return size.terms if isinstance(size, Dim) else {(): int(size)} if size else {}
+    return size._terms if isinstance(size, Dim) else {(): int(size)} if size else {}
+
+
+def key_of(size: Size) -> str:
+    """Text that is equal for equal sizes. Its length says how complex one is."""
+    return size._key if isinstance(size, Dim) else str(size)
 
 
 def _from_terms(terms: Iterable[tuple[tuple[Atom, ...], int]]) -> Size:
@@ -221,8 +225,7 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 def _opaque(function: str, *operands: Size) -> Dim:
-    keys = [operand.key if isinstance(operand, Dim) else str(operand) for operand in operands]
-    return Atom(f"{function}({','.join(keys)})", function=function, operands=operands).dim
+    return Atom(f"{function}({','.join(map(key_of, operands))})", function=function, operands=operands).dim
 
 
 def floordiv(size: Size, divisor: Size) -> Size:
@@ -284,7 +287,7 @@ def substitute(size: Size, values: Mapping[Any, Any], functions: Mapping[str, An
     if not isinstance(size, Dim):
         return size
     total: Any = 0
-    for atoms, coefficient in size.terms.items():
+    for atoms, coefficient in size._terms.items():
         term: Any = coefficient
         for atom in atoms:
             if atom.function:
@@ -328,7 +331,7 @@ def size_to_json(size: Size) -> Any:
             coefficient,
             *([a.function, *map(size_to_json, a.operands)] if a.function else a.name for a in atoms),
         ]
-        for atoms, coefficient in size.terms.items()
+        for atoms, coefficient in size._terms.items()
     ]
 
 

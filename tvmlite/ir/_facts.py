@@ -42,6 +42,10 @@ def assume(facts: Iterable[Fact]) -> None:
         assumed.extend(facts)
 
 
+def is_collecting() -> bool:
+    return _assumed.get() is not None
+
+
 @contextlib.contextmanager
 def collect_facts() -> Iterator[list[Fact]]:
     facts: list[Fact] = []

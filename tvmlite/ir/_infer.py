@@ -1,12 +1,14 @@
 """Type inference: one walk from the leaves up, asking each op for its result type.
 
 A node's type is cached on the node, and typed subgraphs are skipped, so inference after a pass costs only
-what the pass changed. Nodes are rebuilt only to give a type to a variable or a function that had none.
+what the pass changed. Nodes are rebuilt only to give a type to a variable or a function that had none,
+and to give a let's variable the very type of its value.
 """
 
 from typing import Any
 
 from tvmlite.errors import TVMError, TypeCheckError, UnsupportedError
+from tvmlite.ir._declared import with_exact_lets
 from tvmlite.ir._expr import Call, Expr, Function, GlobalVar, If, Let, Tuple, TupleGetItem, Var
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._op import WEIGHT_TYPES, Op
@@ -59,6 +61,7 @@ class _Inference:
         self.program = program
         self.signatures = signatures
         self.done: dict[Expr, Expr] = {}
+        self.has_loose_lets = False  # One whose variable is declared with other sizes than its value has.
 
     def run(self, root: Any) -> Any:
         order = _untyped_nodes(root, self.program)
@@ -78,8 +81,12 @@ class _Inference:
                 located = kind(f"{self.describe(node)}{error}\n{excerpt(self.program, node)}".strip())
                 located.node = node
                 raise located from None
-        self.type_of(self.done[root])
-        return self.done[root]
+        self.type_of(typed := self.done[root])
+        return (
+            infer_expr(with_exact_lets(typed))
+            if self.has_loose_lets and not isinstance(typed, Function)
+            else typed
+        )
 
     def describe(self, node: Expr) -> str:
         if not isinstance(node, Call):
@@ -102,8 +109,13 @@ class _Inference:
         if isinstance(node, Call) and isinstance(node.op, Op):
             self.type_weights(node)
         node = node.with_children([self.done[child] for child in node.children])
+        if isinstance(node, Function) and self.has_loose_lets:
+            node = node.with_body(infer_expr(with_exact_lets(node.body, node.params)))
         types = [self.type_of(child) for child in node.children]
         type_ = _rule(node, types)
+        if isinstance(node, Let) and types[0] != types[1]:
+            # A copy takes the type, so that the caller's node is never skipped as finished.
+            node, self.has_loose_lets = Let(node.var, node.value, node.body), True
         if isinstance(node, Function) and node.ret_type != types[-1]:
             node = Function(node.params, node.body, types[-1], attrs=node.attrs)
         node.__dict__.update(_type=type_, _uses_globals=any(child._uses_globals for child in node.children))

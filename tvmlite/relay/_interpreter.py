@@ -105,8 +105,6 @@ class Interpreter:
             case Let():
                 frame.values[node.var] = yield self._value(node.value, frame, depth)
                 frame.uses[node.var] -= 1
-                if (declared := node.var.checked_type) != node.value.checked_type:
-                    frame.sizes = _fitted([with_sizes(declared, frame.sizes)], [node.value], frame.sizes)
                 return (yield self._value(node.body, frame, depth))
         children = []
         for child in node.children:

@@ -46,7 +46,9 @@ def lower_group(group: Function, name: str) -> PrimFunc:
             tensors[node] = te.compute((), lambda value=node.value: te.const(value[()], value.dtype.name))
         elif isinstance(node, Tuple):
             tensors[node] = tuple(children)
-    return lower_tensors(name, inputs, flatten(tensors[group.body]))
+    loops = lower_tensors(name, inputs, flatten(tensors[group.body]))
+    loops.facts = facts_of(group)
+    return loops
 
 
 def tensors_in(value: Expr) -> list[Expr]:

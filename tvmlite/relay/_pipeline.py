@@ -9,17 +9,17 @@ import numpy as np
 
 from tvmlite.codegen._build import generate
 from tvmlite.errors import InputError
+from tvmlite.ir._declared import with_known_sizes
 from tvmlite.ir._expr import Constant, Function, Var
 from tvmlite.ir._infer import infer_expr
 from tvmlite.ir._module import IRModule, as_module
 from tvmlite.ir._traversal import replace
-from tvmlite.ir._types import TensorType, with_sizes
+from tvmlite.ir._types import TensorType
 from tvmlite.ir.transform import Sequential
 from tvmlite.relay import transform
 from tvmlite.relay._lower import lower_main
 from tvmlite.relay._plan import Graph, plan_graph
 from tvmlite.relay.transform._fuse_ops import fuse
-from tvmlite.relay.transform._inline import with_known_sizes
 from tvmlite.runtime._archive import Code
 from tvmlite.runtime._inputs import bind_sizes, checked_array, unknown_input
 
@@ -40,10 +40,9 @@ def bind_params_by_name(func: Function, params: Mapping[str, Any]) -> Function:
             value = checked_array(param.name_hint, value, type_)
             declared.append((param.name_hint, type_, value.shape))
         constants[param] = Constant(np.asarray(value))
-    sizes = bind_sizes(declared)
     kept = [param for param in func.params if param not in constants]
-    bound = Function(kept, replace(func.body, constants), with_sizes(func.ret_type, sizes), attrs=func.attrs)
-    return with_known_sizes(bound, sizes)
+    bound = Function(kept, replace(func.body, constants), func.ret_type, attrs=func.attrs)
+    return with_known_sizes(bound, bind_sizes(declared))
 
 
 def module_with_params(mod: Any, params: Mapping[str, Any] | None) -> IRModule:

@@ -13,7 +13,7 @@ from tvmlite.ir._dims import substitute
 from tvmlite.ir._types import with_sizes
 from tvmlite.runtime import _archive, _timing
 from tvmlite.runtime._aligned import aligned_empty
-from tvmlite.runtime._inputs import bind_sizes, checked_array, dense, flat_view
+from tvmlite.runtime._inputs import bind_sizes, check_facts, checked_array, dense, flat_view
 from tvmlite.runtime._native import Extension
 from tvmlite.runtime._plan import Signature
 from tvmlite.runtime._threads import num_threads
@@ -44,6 +44,7 @@ class Kernel:
         names = [f"argument {position}" for position in self._order]
         arrays = [checked_array(name, args[at], type_) for name, at, type_ in zip(names, self._order, types)]
         sizes = bind_sizes(zip(names, types, (array.shape for array in arrays)))
+        check_facts(signature.facts, sizes)
         inputs, outputs = arrays[: len(signature.inputs)], arrays[len(signature.inputs) :]
         for position, output in zip(self._order[len(inputs) :], outputs):
             if not (isinstance(args[position], NDArray | np.ndarray) and output.flags.writeable):

@@ -23,6 +23,15 @@ def _type_from_json(data: dict[str, Any]) -> TensorType:
     return TensorType([size_from_json(size) for size in data["shape"]], data["dtype"])
 
 
+def _fact_to_json(fact: Fact) -> list[Any]:
+    return [size_to_json(fact.left), fact.relation, size_to_json(fact.right), fact.reason]
+
+
+def _fact_from_json(data: list[Any]) -> Fact:
+    left, relation, right, reason = data
+    return Fact(size_from_json(left), relation, size_from_json(right), reason)
+
+
 @dataclass(frozen=True)
 class Signature:
     """A kernel is called as `entry(inputs..., outputs..., scratch..., sizes..., threads)`."""
@@ -32,6 +41,7 @@ class Signature:
     outputs: list[TensorType]
     scratch: list[tuple[TensorType, bool]]  # With True, each thread needs its own.
     sizes: list[Size]
+    facts: list[Fact]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -40,6 +50,7 @@ class Signature:
             "outputs": [_type_to_json(type_) for type_ in self.outputs],
             "scratch": [{**_type_to_json(type_), "per_thread": each} for type_, each in self.scratch],
             "sizes": [size_to_json(size) for size in self.sizes],
+            "facts": [_fact_to_json(fact) for fact in self.facts],
         }
 
     @staticmethod
@@ -50,6 +61,7 @@ class Signature:
             [_type_from_json(item) for item in data["outputs"]],
             [(_type_from_json(item), item["per_thread"]) for item in data["scratch"]],
             [size_from_json(size) for size in data["sizes"]],
+            [_fact_from_json(item) for item in data.get("facts", ())],
         )
 
 
@@ -84,7 +96,7 @@ class Plan:
             role: [{"name": p.name, **_type_to_json(p.type), "buffer": p.buffer} for p in getattr(self, role)]
             for role in ("inputs", "params", "outputs")
         }
-        facts = [[size_to_json(f.left), f.relation, size_to_json(f.right), f.reason] for f in self.facts]
+        facts = [_fact_to_json(fact) for fact in self.facts]
         steps = [vars(step) for step in self.steps]
         return json.dumps(
             {"version": GRAPH_VERSION, "library": self.library, **ports, "steps": steps, "facts": facts}
@@ -99,9 +111,7 @@ class Plan:
                     [Port(item["name"], _type_from_json(item), item["buffer"]) for item in data[role]]
                     for role in ("inputs", "params", "outputs")
                 )
-                facts = [
-                    Fact(size_from_json(a), how, size_from_json(b), why) for a, how, b, why in data["facts"]
-                ]
+                facts = [_fact_from_json(item) for item in data["facts"]]
                 return Plan(
                     inputs, params, outputs, [Step(**step) for step in data["steps"]], facts, data["library"]
                 )

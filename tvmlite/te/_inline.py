@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
-from tvmlite.ir._dims import Dim
+from tvmlite.ir._dims import Dim, key_of
 from tvmlite.ir._traversal import trampoline
 from tvmlite.te._expr import Branch, Expr, Index, Load, index_at
 from tvmlite.te._tensor import ComputeOp, Tensor
@@ -60,7 +60,7 @@ class Inliner:
                 or not isinstance(tensor.op, ComputeOp)
                 or self._copies[tensor] > _MAX_COPIES
                 or depth > _MAX_BRANCH_DEPTH
-                or sum(len(index.key) for index in indices if isinstance(index, Dim)) > _MAX_INDEX_LENGTH
+                or sum(len(key_of(index)) for index in indices if isinstance(index, Dim)) > _MAX_INDEX_LENGTH
             ):
                 value = self._read(tensor, indices)
             else:

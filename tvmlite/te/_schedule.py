@@ -274,4 +274,5 @@ def lower(sch: Schedule, args: Sequence[Tensor], name: str = "main", simple_mode
         sch[stage]._phase(storage) if isinstance(stage.op, ComputeOp) else stage_phase(storage, stage, {})
         for stage in storage
     ]
-    return PrimFunc(name, inputs, outputs, storage.params, phases[::-1], list(args), reads=reads)
+    facts = [fact for stage in storage.stages for fact in stage.op.facts]
+    return PrimFunc(name, inputs, outputs, storage.params, phases[::-1], list(args), facts, reads)

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from tvmlite.approx._scalar_kernel import ScalarKernel
 from tvmlite.errors import TypeCheckError
 from tvmlite.ir import _dims
 from tvmlite.ir._dims import Dim, Shape, Size
-from tvmlite.ir._facts import require
+from tvmlite.ir._facts import Fact, collect_facts, is_collecting, require
 from tvmlite.ir._traversal import post_order
-from tvmlite.ir._types import TensorType, as_dtype, as_shape
+from tvmlite.ir._types import TensorType, as_dtype, as_shape, flatten
 from tvmlite.te._expr import Axis, Expr, Index, Load, Reduce, apply, as_expr, as_index, nodes_of
 
 VIEW = "tvmlite.view"  # The tag of a stage whose elements are its input's, in the same order.
+
+_Operator = TypeVar("_Operator", bound=Callable[..., Any])
 
 
 class Operation:
@@ -25,6 +28,7 @@ class Operation:
     axis: Sequence[Axis] = ()
     reduce_axis: Sequence[Axis] = ()
     tag = ""
+    facts: Sequence[Fact] = ()  # What the operator that made it assumed about symbolic sizes.
 
     def __init__(self, name: str, shape: Shape, dtype: str) -> None:
         self.name = name
@@ -153,6 +157,23 @@ def compute(shape: Any, fcompute: Callable[..., Any], name: str = "compute", tag
     return op.output(0)
 
 
+def keeps_facts(operator: _Operator) -> _Operator:
+    """For an operator that calls `require`. Outside a graph, its results carry the facts to `te.lower`."""
+
+    @functools.wraps(operator)
+    def apply_operator(*args: Any, **kwargs: Any) -> Any:
+        if is_collecting():
+            return operator(*args, **kwargs)
+        with collect_facts() as facts:
+            result = operator(*args, **kwargs)
+        for tensor in flatten(result):
+            if tensor.op.input_tensors:  # Not an operand that is handed back.
+                tensor.op.facts = [*tensor.op.facts, *facts]
+        return result
+
+    return cast(_Operator, apply_operator)
+
+
 def broadcast_shapes(*shapes: Sequence[Size]) -> Shape:
     """NumPy's broadcasting. A symbolic size is not taken to be 1: it must equal the other."""
     result: list[Size] = [1] * max(map(len, shapes), default=0)
@@ -171,6 +192,7 @@ def broadcast_indices(shape: Sequence[Size], indices: Sequence[Any]) -> list[Any
     return [0 if size == 1 else index for size, index in zip(shape, indices[len(indices) - len(shape) :])]
 
 
+@keeps_facts
 def elementwise(formula: Callable[..., Any], *operands: Any, name: str = "map") -> Tensor:
     """Apply `formula` to the elements of tensors, broadcast together. Other operands pass as they are."""
 

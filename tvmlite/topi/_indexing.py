@@ -12,7 +12,7 @@ from tvmlite.ir._facts import require
 from tvmlite.ir._types import INTEGERS
 from tvmlite.te import Tensor
 from tvmlite.te._expr import Expr, apply
-from tvmlite.te._tensor import elementwise
+from tvmlite.te._tensor import elementwise, keeps_facts
 from tvmlite.topi._axes import checked_axes, checked_axis, replaced, require_same_dtype
 from tvmlite.topi._shape import expand_dims, view
 
@@ -28,6 +28,7 @@ def pick(position: Expr, starts: Sequence[Size], choice: Any, first: int = 0) ->
     return te.if_then_else(position < starts[half], *sides)
 
 
+@keeps_facts
 def concatenate(data: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Join a tuple of tensors along an axis."""
     if not data:
@@ -91,7 +92,9 @@ def _slice_ranges(
             stop = None if stop is None or (isinstance(stop, int) and stop < 0) else start + stop
         stop = (high if step > 0 else low) if stop is None else _slice_bound(stop, size, low, high)
         span = stop - start if step > 0 else start - stop
-        if isinstance(span, Dim) and not any(atom.function for atoms in span.terms for atom in atoms):
+        if isinstance(span, Dim) and not any(
+            atom.function for atoms in _dims.terms_of(span) for atom in atoms
+        ):
             require(0, "<=", span, f"the slice of axis {axis} ends before it begins")
         else:
             span = _dims.larger(0, span)
@@ -99,6 +102,7 @@ def _slice_ranges(
     return ranges
 
 
+@keeps_facts
 def strided_slice(
     data: Tensor, begin: Any, end: Any, strides: Any = None, axes: Any = None, slice_mode: str = "end"
 ) -> Tensor:
@@ -127,6 +131,7 @@ def split_points(size: Size, indices_or_sections: Any) -> list[Size]:
     return [length * number for number in range(indices_or_sections + 1)]
 
 
+@keeps_facts
 def split(data: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     """Cut along an axis, at these indices or into this many equal parts."""
     axis = checked_axis(axis, data.ndim)
@@ -138,6 +143,7 @@ def split(data: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]
     return [part(*ends) for ends in itertools.pairwise(split_points(data.shape[axis], indices_or_sections))]
 
 
+@keeps_facts
 def take(data: Tensor, indices: Tensor, axis: int | None = None, mode: str = "clip") -> Tensor:
     """Select along an axis (by default, from the flattened data) by a tensor of indices.
 
@@ -176,6 +182,7 @@ def trilu(data: Tensor, k: Tensor, upper: bool = True) -> Tensor:
     return te.compute(data.shape, element, "trilu")
 
 
+@keeps_facts
 def pad(data: Tensor, pad_width: Any, pad_value: Any = 0, pad_mode: str = "constant") -> Tensor:
     """Add (before, after) elements to each axis: `pad_value`, or by mode "edge", "reflect" or "wrap".
 

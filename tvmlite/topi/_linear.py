@@ -8,7 +8,7 @@ from tvmlite.ir._facts import require
 from tvmlite.ir._types import as_dtype
 from tvmlite.te import Tensor
 from tvmlite.te._expr import Expr
-from tvmlite.te._tensor import broadcast_indices, broadcast_shapes
+from tvmlite.te._tensor import broadcast_indices, broadcast_shapes, keeps_facts
 from tvmlite.topi._axes import require_same_dtype, widened
 
 
@@ -40,6 +40,7 @@ def _product(a: Tensor, b: Tensor, out_dtype: str, transpose_a: bool, transpose_
     return te.compute([*batch, *rows, columns], element, "total").astype(dtype)
 
 
+@keeps_facts
 def matmul(
     tensor_a: Tensor,
     tensor_b: Tensor,
@@ -60,6 +61,7 @@ def dense(data: Tensor, weight: Tensor, units: int | None = None, out_dtype: str
     return matmul(data, weight, units, out_dtype, transpose_b=True)
 
 
+@keeps_facts
 def batch_matmul(
     tensor_a: Tensor,
     tensor_b: Tensor,

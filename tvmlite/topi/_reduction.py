@@ -9,7 +9,7 @@ from tvmlite.ir._dims import larger, product
 from tvmlite.ir._facts import require
 from tvmlite.te import Tensor
 from tvmlite.te._expr import Expr, ravel
-from tvmlite.te._tensor import elementwise, reduce
+from tvmlite.te._tensor import elementwise, keeps_facts, reduce
 from tvmlite.topi._axes import checked_axes, require_floats, widened
 
 
@@ -82,6 +82,7 @@ def std(
 
 
 def _position_of(extreme: Callable[..., Tensor], description: str) -> Callable[..., Tensor]:
+    @keeps_facts
     def operator(
         data: Tensor,
         axis: Any = None,

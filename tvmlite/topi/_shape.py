@@ -12,10 +12,11 @@ from tvmlite.ir._types import as_shape
 from tvmlite.te import Tensor
 from tvmlite.te._contraction import PANEL
 from tvmlite.te._expr import Expr, ravel, unravel
-from tvmlite.te._tensor import VIEW, broadcast_indices
+from tvmlite.te._tensor import VIEW, broadcast_indices, keeps_facts
 from tvmlite.topi._axes import checked_axes, checked_axis, replaced
 
 
+@keeps_facts
 def view(data: Tensor, shape: Sequence[Size]) -> Tensor:
     shape = as_shape(shape)
     require(_dims.product(data.shape), "==", _dims.product(shape), f"cannot reshape {data.shape} to {shape}")
@@ -65,6 +66,7 @@ def reshape_like(data: Tensor, shape_like: Tensor) -> Tensor:
     return view(data, shape_like.shape)
 
 
+@keeps_facts
 def squeeze(data: Tensor, axis: Any = None) -> Tensor:
     """Remove these axes of size 1; by default, all that are known to have size 1."""
     axes = (
@@ -93,6 +95,7 @@ def transpose(data: Tensor, axes: Any = None) -> Tensor:
     return te.compute(shape, lambda *i: data[[i[order.index(n)] for n in range(data.ndim)]], "transpose")
 
 
+@keeps_facts
 def broadcast_to(data: Tensor, shape: Any) -> Tensor:
     """Repeat along new leading axes, and along axes of size 1."""
     shape = as_shape(shape)

@@ -10,7 +10,7 @@ from tvmlite.ir._dims import Size
 from tvmlite.ir._facts import require
 from tvmlite.te import Tensor
 from tvmlite.te._expr import Expr, limits
-from tvmlite.te._tensor import elementwise
+from tvmlite.te._tensor import elementwise, keeps_facts
 from tvmlite.topi import _reduction
 from tvmlite.topi._axes import replaced, require_floats, widened
 from tvmlite.topi._indexing import pad
@@ -98,6 +98,7 @@ class Window:
 def convolution(count: int) -> Callable[..., Tensor]:
     letters = SPATIAL[count]
 
+    @keeps_facts
     def conv(
         data: Tensor,
         weight: Tensor,
@@ -160,6 +161,7 @@ def _pooling_window(
 def pooling(count: int) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
     ones, zeros, channels_first = (1,) * count, (0,) * count, "NC" + SPATIAL[count]
 
+    @keeps_facts
     def max_pool(
         data: Tensor,
         pool_size: Any = ones,
@@ -176,6 +178,7 @@ def pooling(count: int) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
         lowest = limits(data.dtype)[0]
         return window.reduce(te.max, window.padded(data, lowest, lowest))
 
+    @keeps_facts
     def avg_pool(
         data: Tensor,
         pool_size: Any = ones,
@@ -215,6 +218,7 @@ def global_max_pool2d(data: Tensor, layout: str = "NCHW") -> Tensor:
     return _reduction.max(data, [layout.index(letter) for letter in "HW"], keepdims=True)
 
 
+@keeps_facts
 def adaptive_avg_pool2d(data: Tensor, output_size: Any, layout: str = "NCHW") -> Tensor:
     """The means of windows that cover height and width in `output_size` steps."""
     require_floats(data)

@@ -4,7 +4,7 @@ from tvmlite import te
 from tvmlite.ir._dims import product
 from tvmlite.ir._facts import require
 from tvmlite.te import Tensor
-from tvmlite.te._tensor import RowOp, elementwise
+from tvmlite.te._tensor import RowOp, elementwise, keeps_facts
 from tvmlite.topi import _elementwise, _reduction, _window
 from tvmlite.topi._axes import checked_axis, replaced, require_floats, require_same_dtype, widened
 from tvmlite.topi._creation import ones_like
@@ -71,6 +71,7 @@ def fast_softmax(data: Tensor, axis: int = -1, rtol: float | None = None, table:
     return swapped(RowOp(kernel, swapped(widened(data))).output(0)).astype(data.dtype)
 
 
+@keeps_facts
 def _along(vector: Tensor, data: Tensor, axis: int) -> Tensor:
     """A vector with a value for each position along an axis of `data`, shaped to broadcast against it."""
     axis = checked_axis(axis, data.ndim)

@@ -84,7 +84,7 @@ _MOVES = ("take", "concatenate", "strided_slice", "split", "transpose", "broadca
 def _on_elements(name: str, count: int) -> np.ufunc:
     def apply(*sizes: Size) -> Any:
         result = _ARITHMETIC[name](*sizes)
-        if isinstance(result, Dim) and len(result.key) > _LONGEST_SIZE:
+        if isinstance(result, Dim) and len(_dims.key_of(result)) > _LONGEST_SIZE:
             raise _Undecided
         return result
 

@@ -30,13 +30,6 @@ def show(mod: IRModule) -> None:
     print(program_text(mod, show_types=False))
 
 
-def as_declared(value: Expr, declared: Any) -> Expr:
-    """`value`. If its sizes are only assumed to be the declared ones, a broadcast keeps that assumption."""
-    if value.checked_type == declared or not hasattr(declared, "shape"):
-        return value
-    return op.broadcast_to(value, declared.shape)
-
-
 def along_axis(vector: Expr, axis: int, data: TensorType) -> Expr:
     """A vector, shaped to broadcast along one axis of `data`."""
     later_axes = len(data.shape) - 1 - axis % len(data.shape)

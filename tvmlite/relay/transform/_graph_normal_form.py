@@ -15,9 +15,8 @@ from typing import Any
 from tvmlite.errors import TypeCheckError
 from tvmlite.ir._expr import Expr, Function, Let
 from tvmlite.ir._traversal import binders, let_values, post_order
-from tvmlite.ir._types import match_types, with_sizes
 from tvmlite.ir.transform import Pass, register_pass
-from tvmlite.relay.transform._base import as_declared, typed_pass
+from tvmlite.relay.transform._base import typed_pass
 
 
 def without_lets(function: Function) -> Function:
@@ -31,8 +30,7 @@ def without_lets(function: Function) -> Function:
         if isinstance(node, Let):
             done[node] = done[node.body]
         elif values.get(node) in done:  # A traversal meets a let's value before its variable.
-            sizes = match_types([node.checked_type], [values[node].checked_type])
-            done[node] = as_declared(done[values[node]], with_sizes(node.checked_type, sizes))
+            done[node] = done[values[node]]
         else:
             done[node] = node.with_children([done[child] for child in node.children])
     return done[function]

@@ -16,30 +16,14 @@ def @main(%x: Tensor[(4), float32]) -> Tensor[(4), float32] {
 from collections.abc import Mapping
 from typing import Any
 
-from tvmlite.ir._dims import Size
-from tvmlite.ir._expr import Call, Expr, Function, GlobalVar, Var
+from tvmlite.ir._declared import as_declared, with_known_sizes
+from tvmlite.ir._expr import Call, Expr, Function, GlobalVar
 from tvmlite.ir._infer import infer_expr, infer_module
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._traversal import post_order, rewrite
 from tvmlite.ir._types import match_types, with_sizes
 from tvmlite.ir.transform import ModulePass, Pass, register_pass
-from tvmlite.relay.transform._base import as_declared
 from tvmlite.relay.transform._graph_normal_form import without_lets
-
-
-def with_known_sizes(expr: Expr, sizes: Mapping[Size, Size], values: Mapping[Any, Expr] | None = None) -> Any:
-    """`expr` with symbolic sizes replaced by `sizes`, and variables by `values`."""
-
-    def rule(old: Expr, new: Expr) -> Expr | None:
-        if values and old in values:
-            return values[old]
-        if isinstance(new, Var) and sizes:
-            return Var(new.name_hint, with_sizes(new.type_annotation, sizes))
-        if isinstance(new, Call) and new.attrs._with_sizes(sizes) != new.attrs:
-            return Call(new.op, new.args, new.attrs._with_sizes(sizes))
-        return None
-
-    return rewrite(expr, rule) if sizes or values else expr
 
 
 def _inline(function: Function, finished: Mapping[str, Function]) -> Function:

@@ -181,3 +181,8 @@ def test_misuse_of_the_builder_is_named():
 def test_call_te_refuses_a_read_outside_its_input():
     with pytest.raises(InputError, match="at 4 on an axis of size 4"):
         relax.BlockBuilder().call_te(lambda x: te.compute(x.shape, lambda i: x[i + 1]), var(shape=(4,)))
+
+
+def test_a_slice_that_is_always_empty_reads_nothing():
+    mod = module(lambda x: relax.op.strided_slice(x, [0], [2**31 - 1], [5]))
+    assert interpret(LegalizeOps()(mod), X).shape == (0,)

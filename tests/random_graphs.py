@@ -19,9 +19,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import sanitizing
 
 import tvmlite
-from tvmlite import relay
+from tvmlite import distributed, relax, relay
 from tvmlite.codegen._build import generate
 from tvmlite.errors import InputError, TypeCheckError
 from tvmlite.ir._dims import symbol
@@ -60,6 +61,18 @@ class Value:
     @property
     def dtype(self):
         return self.expr.checked_type.dtype
+
+    def compare(self, got, n, where):
+        """Check a result for the nth choice of sizes."""
+        got, want = np.asarray(got), self.arrays[n]
+        assert (got.shape, got.dtype) == (want.shape, want.dtype), where
+        with np.errstate(all="ignore"):
+            if self.errors:
+                right = np.isinf(self.errors[n]) | (np.abs(got.astype(float) - want) <= self.errors[n])
+            else:
+                right = (got == want) & (np.signbit(got) == np.signbit(want))
+                right |= (got != got) & (want != want)
+        assert right.all(), f"{where}: {got[~right][:4]} for {want[~right][:4]}, {(~right).sum()} in all"
 
 
 class Unsuitable(Exception):
@@ -123,6 +136,7 @@ class Graph:
         self.values = [self.fresh((N, M), "float32", constant=False)]
         makers = [self.unary, self.binary, self.binary, self.library, self.move, self.move, self.join]
         makers += [self.cast, self.select, self.reduce, self.rows, self.product, self.window]
+        makers += [self.channels]
         while len(self.values) < size:
             count, used = len(self.inputs), set(self.used)
             try:
@@ -332,6 +346,32 @@ class Graph:
         statistic = self.reduced(self.pick("sum", "mean", "max"), x, axis=-1, keepdims=True)
         return self.call(self.pick(relay.subtract, relay.multiply), x, statistic, bound=by_corners)
 
+    def channels(self, x):
+        """Ops with a weight for each position along an axis, which passes fold and combine."""
+        axis, kind = self.axis(x), self.random.randrange(3)
+        if kind == 0:
+            bias = self.fresh([x.shape[axis]], x.dtype)
+            return self.call(lambda a, b: nn.bias_add(a, b, axis), x, bias, bound=summed)
+        if kind == 1:
+            weights = [self.fresh([self.pick(3, 16, 20), x.shape[-1]], x.dtype) for _ in range(3)]
+            products = [self.call(nn.dense, x, weight, bound=summed, exact=False) for weight in weights]
+            self.values += products[1:]
+            return products[0]
+        if x.dtype not in FLOATS or not isinstance(x.shape[axis], int):
+            raise Unsuitable
+        statistics = [relay.const(self.rng.uniform(0.5, 2, x.shape[axis]), x.dtype) for _ in range(4)]
+
+        def bound(op, operands, errors, result):
+            # The scale is under 3, and the shift under 8.
+            reach = 3 * (np.abs(operands[0]) + errors[0]) + 8
+            error = 3 * errors[0] + rounding(reach, result.dtype, 4)
+            return np.where(reach < np.finfo(result.dtype).max / 1e3, error, np.inf)
+
+        def norm(a):
+            return nn.batch_norm(a, *(each.astype(a.checked_type.dtype) for each in statistics), axis)[0]
+
+        return self.call(norm, x, bound=bound, exact=False)
+
     def product(self, x):
         self.axis(x)
         flip_a, flip_b = len(x.shape) > 1 and self.chance(0.25), self.chance(0.5)
@@ -379,19 +419,37 @@ class Graph:
         for n, sizes in enumerate(self.sizes):
             results = run(*(x.arrays[n] for x in self.inputs))
             for position, (value, got) in enumerate(zip(self.outputs, results, strict=True)):
-                got, want = np.asarray(got), value.arrays[n]
-                where = f"{what}, sizes {sizes}, output {position}"
-                assert (got.shape, got.dtype) == (want.shape, want.dtype), where
-                with np.errstate(all="ignore"):
-                    if value.errors:
-                        error = value.errors[n]
-                        right = np.isinf(error) | (np.abs(got.astype(float) - want) <= error)
-                    else:
-                        right = (got == want) & (np.signbit(got) == np.signbit(want))
-                        right |= (got != got) & (want != want)
-                assert right.all(), (
-                    f"{where}: {got[~right][:4]} for {want[~right][:4]}, {(~right).sum()} in all"
-                )
+                value.compare(got, n, f"{what}, sizes {sizes}, output {position}")
+
+    def compare_shards(self):
+        """Each output that PropagateSharding accepts along n must be its shards, joined. Returns how many."""
+        accepted = 0
+        for position, value in enumerate(self.outputs):
+            used = relay.analysis.free_vars(value.expr)
+            inputs = [x for x in self.inputs if x.expr in used]
+            split = {x.expr.name_hint: x.shape.index(N) for x in inputs if N in x.shape}
+            module = tvmlite.IRModule.from_expr(relay.Function([x.expr for x in inputs], value.expr))
+            # Sizes that only an attribute names cannot be read from these inputs.
+            if not split or not any(M in x.shape for x in inputs):
+                continue
+            try:
+                shard = distributed.PropagateSharding(split)(module)
+            except distributed.ShardingError:
+                continue
+            attrs, pieces = shard["main"].attrs, []
+            for rows in np.split(np.arange(self.sizes[0][N]), [1, 3]):
+                arrays = zip((x.arrays[0] for x in inputs), attrs.input_axes)
+                try:
+                    pieces.append(
+                        interpreted(shard)(*(a if n is None else a.take(rows, n) for a, n in arrays))
+                    )
+                except InputError:  # The program assumes what holds only of the whole size, and says so.
+                    break
+            else:
+                (axis,), accepted = attrs.output_axes, accepted + 1
+                for joined in pieces if axis is None else [np.concatenate(pieces, axis)]:
+                    value.compare(joined, 0, f"sharded, output {position}")
+        return accepted
 
     def sharpness(self):
         """The mean share of an output's elements that are checked to 1% or better."""
@@ -410,10 +468,13 @@ def interpreted(module):
 
 
 def check(graph, levels=LEVELS, compile=True):
-    """Raise unless the graph gives its values at these levels, and through text and export."""
+    """Raise unless the graph gives its values at these levels, and through text, export and shards."""
     parsed = relay.parse(graph.module.astext())
     assert tvmlite.ir.structural_equal(parsed, relay.transform.InferType()(graph.module)), "text"
     graph.compare(interpreted(parsed), "interpreted from text")
+    graph.compare(interpreted(relay.transform.ToANormalForm()(parsed)), "in A-normal form")
+    graph.compare(interpreted(relax.transform.LegalizeOps()(parsed)), "legalised")
+    graph.compare_shards()
     for level in levels:
         with relay.build_config(opt_level=level):
             if not compile:
@@ -438,6 +499,8 @@ def main():
     parser.add_argument("--no-compile", action="store_true")
     args = parser.parse_args()
     tvmlite.runtime.set_num_threads(2)
+    if sanitizing.IS_ON:
+        sanitizing.allocate_buffers_apart()
     deadline, seed, failed = time.monotonic() + 60 * args.minutes, args.seed, []
     while seed == args.seed or time.monotonic() < deadline:
         print(f"seed {seed}", flush=True)  # First, in case the process dies.

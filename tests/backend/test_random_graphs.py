@@ -15,6 +15,10 @@ def test_compiled(level, two_threads):
     check(Graph(3 * level + level % 2, size=12 + 4 * level), [level])
 
 
+def test_some_outputs_are_sharded():
+    assert sum(Graph(seed, size=8).compare_shards() for seed in range(12)) >= 5
+
+
 def test_the_comparison_is_sharp():
     graphs = [Graph(seed) for seed in (1, 2, 4, 5, 7, 8)]
     assert np.mean([graph.sharpness() for graph in graphs]) > 0.7

@@ -26,6 +26,9 @@ class Region:
     def span(self) -> int:
         return -(-self.count * np.dtype(self.dtype).itemsize // ALIGNMENT) * ALIGNMENT
 
+    def view(self, arena: np.ndarray) -> np.ndarray:
+        return np.ndarray([self.count], self.dtype, arena, self.offset)
+
 
 class _Arena:
     """Best fit over a list of gaps; the arena grows when none is large enough."""

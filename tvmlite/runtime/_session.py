@@ -30,8 +30,7 @@ class _Calls:
             arguments: list[Any] = [*buffers, *sizes, threads]
             for position, buffer in enumerate(buffers):
                 if isinstance(buffer, Region):
-                    view = np.ndarray([buffer.count], buffer.dtype, arena, buffer.offset)
-                    arguments[position] = flat_view(view).data
+                    arguments[position] = flat_view(buffer.view(arena)).data
                 else:
                     self._slots[buffer].append((arguments, position))
             entry = getattr(library._extension.module, library._signatures[step.func_name].entry)

@@ -1,5 +1,7 @@
 """The errors that tvmlite raises on purpose. The command line prints these without a traceback."""
 
+from typing import Any
+
 __all__ = [
     "CompileError",
     "FormatError",
@@ -16,7 +18,7 @@ __all__ = [
 class TVMError(RuntimeError):
     """Base of every error below."""
 
-    node: object = None  # The expression at fault, where type inference knows it.
+    _node: Any = None  # The expression at fault, where type inference knows it.
 
 
 class TypeCheckError(TVMError, TypeError):

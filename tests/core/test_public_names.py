@@ -1,6 +1,12 @@
-"""A name is public if a module with no leading underscore in its path lists it in `__all__`."""
+"""A name is public if a module with no leading underscore in its path lists it in `__all__`.
 
+stored/public_names.txt lists them all, with their parameters. Users' programs rely on every line, so a line
+may gain optional parameters and the file may gain lines, but nothing may go. Run this file to print it.
+"""
+
+import enum
 import importlib
+import inspect
 from pathlib import Path
 
 import pytest
@@ -8,16 +14,73 @@ import pytest
 import tvmlite
 
 PACKAGE = Path(tvmlite.__file__).parent
-MODULES = sorted(
+ALL_MODULES = sorted(
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
     for path in PACKAGE.rglob("*.py")
 )
+MODULES = [name for name in ALL_MODULES if "._" not in name]
+MADE_BY_FUNCTIONS = {
+    "BackendRep", "CompiledModule", "Dim", "Executable", "GraphExecutor", "Module", "NDArray", "Schedule",
+    "ShardedModule", "Stage", "Tensor",
+}  # fmt: skip
 
 
-@pytest.mark.parametrize("name", [name for name in MODULES if "._" not in name])
-def test_a_public_module_lists_names_that_exist(name):
+def is_ours(value):
+    """A function or class that tvmlite defines. The plugin's fixtures are pytest's objects."""
+    return str(getattr(value, "__module__", "")).startswith("tvmlite") and "plugin" not in value.__module__
+
+
+def parameters(function):
+    if not (inspect.isroutine(function) and is_ours(function)):
+        return ""
+    plain = [
+        each.replace(annotation=each.empty, default=each.empty if each.default is each.empty else ...)
+        for each in inspect.signature(function).parameters.values()
+    ]
+    return str(inspect.Signature(plain)).replace("Ellipsis", "")
+
+
+def members(cls):
+    if issubclass(cls, enum.Enum):
+        return list(cls.__members__)
+    names = {*vars(cls), *inspect.get_annotations(cls)}
+    has_constructor = "__init__" in names and cls.__name__ not in MADE_BY_FUNCTIONS
+    return ["__init__"] * has_constructor + sorted(name for name in names if not name.startswith("_"))
+
+
+def public_names():
+    """A line for each function and member where it is first met, and one for a module's other names."""
+    seen = []
+    for module in map(importlib.import_module, MODULES):
+        others = []
+        for name in sorted(module.__all__):
+            value = getattr(module, name)
+            if any(value is each for each in seen) or not (callable(value) and is_ours(value)):
+                others.append(name)
+                continue
+            seen.append(value)
+            yield f"{module.__name__}.{name}{parameters(value)}"
+            for member in members(value) if inspect.isclass(value) else ():
+                yield f"{module.__name__}.{name}.{member}{parameters(getattr(value, member, None))}"
+        if others:
+            yield f"{module.__name__}: {' '.join(others)}"
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_public_module_lists_what_it_defines_and_nothing_private(name):
     module = importlib.import_module(name)
     listed = vars(module)["__all__"]
     assert len(set(listed)) == len(listed)
-    assert [each for each in listed if not hasattr(module, each)] == []
     assert [each for each in listed if each.startswith("_") and each != "__version__"] == []
+    defined = [each for each, value in vars(module).items() if getattr(value, "__module__", None) == name]
+    assert [each for each in defined if each not in listed and not each.startswith(("_", "pytest_"))] == []
+
+
+def test_the_public_names_are_the_stored_ones():
+    assert (
+        list(public_names()) == (Path(__file__).parent / "stored/public_names.txt").read_text().splitlines()
+    )
+
+
+if __name__ == "__main__":
+    print(*public_names(), sep="\n")

@@ -189,6 +189,26 @@ def test_ten_thousand_changing_shapes_leak_nothing(lib):
     assert grown < 100_000
 
 
+def test_the_executor_describes_its_inputs(lib):
+    executor, (x, _) = lib["default"](tvm.cpu()), inputs(3)
+    shapes, dtypes = executor.get_input_info()
+    assert (shapes["x"][1], dtypes) == (8, {"x": "float32", "input:0": "int64"})
+    assert executor.get_num_inputs() == 2 + len(lib.get_params())
+    assert [executor.get_input_index(name) for name in ("input:0", "weight")] == [1, -1]
+    with pytest.raises(InputError, match="no value yet"):
+        executor.get_input("x")
+    executor.set_input(0, x)
+    np.testing.assert_array_equal(executor.get_input("x").numpy(), x)
+
+
+def test_a_local_session_runs_an_uploaded_export(exported):
+    session = tvm.rpc.LocalSession()
+    session.upload(exported)
+    check(session.load_module(exported.name))
+    with pytest.raises(UnsupportedError, match="LocalSession"):
+        tvm.rpc.connect("board", 9090)
+
+
 def test_time_evaluator_and_profile(lib):
     executor = lib["default"]()
     executor.set_input(**dict(zip(("x", "input:0"), inputs(2))))

@@ -79,7 +79,7 @@ class _Inference:
             except (TVMError, TypeError, ValueError, IndexError) as error:
                 kind = UnsupportedError if isinstance(error, UnsupportedError) else TypeCheckError
                 located = kind(f"{self.describe(node)}{error}\n{excerpt(self.program, node)}".strip())
-                located.node = node
+                located._node = node
                 raise located from None
         self.type_of(typed := self.done[root])
         return (

@@ -89,7 +89,7 @@ class Parser(TypeParser):
         try:
             return infer_module(module)
         except TVMError as error:
-            if (place := self.places.get(getattr(error, "node", None))) is None:  # type: ignore[arg-type]
+            if (place := self.places.get(error._node)) is None:
                 raise
             raise tokens.error(str(error).partition("\nAt line")[0], place, type(error)) from None
 

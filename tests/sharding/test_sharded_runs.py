@@ -130,10 +130,25 @@ def test_a_cluster_is_sent_the_module_once_and_each_worker_loads_it_once(client)
     assert all(first[worker].items() <= now.items() for worker, now in client.run(loaded).items())
     assert not _shipping._loaded  # The scheduler, which lives in this process, never loaded it.
 
-    graph = (
-        sharded.persist(client).run(da.ones((23, 2048), dtype="float32", chunks=(1, -1)), SCALE, BIAS)[0].dask
-    )
-    assert len(pickle.dumps(graph)) < WEIGHT.nbytes
+
+def test_a_persisted_module_stays_on_each_worker_until_it_is_removed(client):
+    def received(dask_worker):
+        return sum(entry["total"] for entry in dask_worker.transfer_incoming_log)
+
+    kept, rows = build().persist(client), da.ones((23, 2048), dtype="float32", chunks=(1, -1))
+    outputs, before = kept.run(rows, SCALE, BIAS), client.run(received)
+    assert len(pickle.dumps(outputs[0].dask)) < WEIGHT.nbytes
+    for _ in range(2):
+        client.amm.run_once()  # It drops spare copies of results.
+        outputs[0].sum().compute()
+    assert all(total - before[worker] < WEIGHT.nbytes for worker, total in client.run(received).items())
+    check(dask.compute(*kept.run(da.from_array(X, (1, -1)), SCALE, BIAS)))
+
+    with pytest.raises(InputError, match="persisted on"):
+        outputs[0].compute(scheduler="synchronous")
+    client.unregister_worker_plugin(kept.plugin_name)
+    with pytest.raises(InputError, match="persisted on"):
+        outputs[0].compute()
 
 
 def test_minilm_sharded_by_batch_equals_the_unsharded_result(client):

@@ -38,6 +38,7 @@ class ShardedModule:
         self.module = module
         self.input_axes: dict[str, int | None] = dict(zip(module.input_types, sharding.input_axes))
         self.output_axes: dict[str, int | None] = dict(zip(module.output_types, sharding.output_axes))
+        self.plugin_name: str | None = None  # After `persist`: for the client's `unregister_worker_plugin`.
         self._size = sharding.split_size
         self._threads = threads_per_task
 
@@ -45,14 +46,15 @@ class ShardedModule:
     def _delivery(self) -> Any:
         shipment = Shipment.of(self.module)
         deliver = _dask().delayed(functools.partial(Shipment.deliver, shipment), name="tvmlite", pure=True)
-        return deliver(dask_key_name=f"tvmlite-module-{shipment.digest}")
+        return deliver(dask_key_name=shipment.name)
 
     def persist(self, client: Any) -> "ShardedModule":
-        """This module, kept on the cluster of a `dask.distributed` client so that it is sent only once."""
-        kept = copy.copy(self)
-        # Dask warns of any large graph. This one is the weights, sent on purpose and only once.
-        with _dask().config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            kept._delivery = client.persist(self._delivery)
+        """This module, kept on each worker of a `dask.distributed` client so that it is sent only once."""
+        from tvmlite.distributed._plugin import KeptModule
+
+        kept, shipment = copy.copy(self), Shipment.of(self.module)
+        client.register_plugin(KeptModule(shipment), shipment.name)
+        kept._delivery = kept.plugin_name = shipment.name
         return kept
 
     def run(self, /, *args: Any, **kwargs: Any) -> list[Any]:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from tvmlite.errors import InputError
 from tvmlite.runtime import CompiledModule, thread_limit
 from tvmlite.runtime._files import atomic_write
 
@@ -41,6 +42,10 @@ class Shipment:
         weakref.finalize(shipment, shutil.rmtree, folder, ignore_errors=True)
         return shipment
 
+    @property
+    def name(self) -> str:
+        return f"tvmlite-module-{self.digest}"
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "module": None}
 
@@ -51,7 +56,7 @@ class Shipment:
         there the bytes go to a file instead.
         """
         parent = multiprocessing.parent_process()
-        if self.data is None or parent is None or parent.pid != self.sender or _is_cluster_worker():
+        if self.data is None or parent is None or parent.pid != self.sender or _cluster_worker():
             return self
         with atomic_write(self.path) as file:
             file.write(self.data)
@@ -69,13 +74,24 @@ class Shipment:
             return _loaded[self.digest]
 
 
-def _is_cluster_worker() -> bool:
+def _cluster_worker() -> Any:
     try:
-        return sys.modules["distributed"].get_worker() is not None
+        return sys.modules["distributed"].get_worker()
     except (KeyError, ValueError):
-        return False
+        return None
 
 
-def run_shard(shipment: Shipment, threads: int, *blocks: Any) -> tuple[Any, ...]:
+def _kept_module(name: str) -> CompiledModule:
+    if (plugin := getattr(_cluster_worker(), "plugins", {}).get(name)) is None:
+        raise InputError("this module was persisted on other workers, or removed; persist it on these")
+    with _loading:
+        if (shipment := plugin.shipment).module is None:
+            shipment.module, shipment.data = pickle.loads(shipment.data), None
+        return shipment.module
+
+
+def run_shard(source: Shipment | str, threads: int, *blocks: Any) -> tuple[Any, ...]:
+    """`source` is the module, or the name under which this worker keeps it."""
+    module = _kept_module(source) if isinstance(source, str) else source.load()
     with thread_limit(threads):
-        return tuple(shipment.load().run(*blocks))
+        return tuple(module.run(*blocks))

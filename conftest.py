@@ -1,0 +1,12 @@
+import pytest
+import sanitizing
+
+from tvmlite.relay.transform._base import show
+
+if sanitizing.IS_ON:
+    sanitizing.allocate_buffers_apart()
+
+
+@pytest.fixture(autouse=True)
+def _names_for_doctests(doctest_namespace):
+    doctest_namespace["show"] = show

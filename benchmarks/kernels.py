@@ -64,7 +64,7 @@ def main():
     exact = {"no FastMath": functools.partial(tvmlite_graph, fast=False)} if THREADS == 1 else {}
     against_peers(1024, 1e-6, OURS | exact)
     print("float32, 2^24 values, milliseconds\n")
-    against_peers(2**17, 1e-3, OURS, rounds=3)
+    against_peers(2**17, 1e-3, OURS, rounds=7)
     if THREADS == 1:
         print("float64, 1024 x 128 values, microseconds\n")
         float64()

@@ -1,6 +1,7 @@
 """Interleaved timing, and tables of the results."""
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -14,11 +15,11 @@ def interleaved(contenders, rounds=61 if THREADS == 1 else 11, seconds=0.002 if 
 
     In each round every contender has a turn of about `seconds`, and at least two calls. The figure is the
     median over the rounds of the turn's median call. Turns are short, so that a slow spell of the machine
-    falls on everyone.
+    falls on everyone, and shuffled, so that nobody always follows the same contender.
     """
-    turns = {name: [] for name in contenders}
+    turns, order = {name: [] for name in contenders}, random.Random(0)
     for _ in range(rounds):
-        for name, function in contenders.items():
+        for name, function in order.sample(list(contenders.items()), len(contenders)):
             if THREADS > 1:
                 time.sleep(0.06)  # Until the last contender's idle threads stop spinning.
             function()

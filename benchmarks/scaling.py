@@ -25,6 +25,16 @@ timed(mod.astext)
 result = timed(lambda: relay.create_executor("debug", mod).evaluate()([0, 1]))
 assert result.numpy().tolist() == [0, {size} // 2 + 1]
 """
+# Seconds also show the caches and the garbage collector. This counts the work alone.
+CALLS = """
+import cProfile, pstats
+x = y = relay.var("x", shape=(2,), dtype="int32")
+for _ in range({size} // 2):
+    y = x - relay.negative(y)
+with cProfile.Profile() as profile, relay.build_config(opt_level=3):
+    relay.optimize(y)
+print(pstats.Stats(profile).total_calls / 1e6)
+"""
 # Each layer has a width of its own, so no two can share a kernel.
 LAYERS = """
 x = y = relay.var("x", shape=("n", 32))
@@ -41,10 +51,17 @@ with relay.build_config(opt_level=3, required_pass=["FastMath"]):
 values = np.ones(({size}, 128), "float32")
 assert timed(lambda: lib.run(values))[0][-1, -1] == 1 / 128
 """
+MEMORY = "memory, MB"
 JOBS = [
-    ("chain of {:,} nodes", CHAIN, 10_000, ["type check, s", "optimise, s", "print, s", "interpret, s"]),
-    ("{:,} distinct layers", LAYERS, 10, ["cold compile, s"]),
-    ("input of {:,} rows", INPUT, 50_000, ["cold compile, s", "run, s"]),
+    (
+        "chain of {:,} nodes",
+        CHAIN,
+        10_000,
+        ["type check, s", "optimise, s", "print, s", "interpret, s", MEMORY],
+    ),
+    ("chain of {:,} nodes", CALLS, 10_000, ["type check and optimise, millions of calls"]),
+    ("{:,} distinct layers", LAYERS, 10, ["cold compile, s", MEMORY]),
+    ("input of {:,} rows", INPUT, 50_000, ["cold compile, s", "run, s", MEMORY]),
 ]
 
 
@@ -57,8 +74,6 @@ def measure(script, size):
 def main():
     rows = []
     for label, script, size, figures in JOBS:
-        for name, small, large in zip(
-            [*figures, "memory, MB"], measure(script, size), measure(script, 10 * size)
-        ):
+        for name, small, large in zip(figures, measure(script, size), measure(script, 10 * size)):
             rows.append([label.format(size), name, small, large, f"{large / small:.1f}x"])
     print_table(["Job", "", "at that size", "at ten times", "growth"], rows)

@@ -6,27 +6,24 @@ from typing import Any, TypeVar
 from tvmlite.ir._expr import Call, Expr, Function, Let, Var
 
 Node = TypeVar("Node")
+_CHILDREN_DONE = object()
 
 
-def _children(node: Any) -> Iterable[Any]:
+def _children(node: Any) -> Sequence[Any]:
     return node.children
 
 
-def post_order(root: Node, children: Callable[[Node], Iterable[Node]] = _children) -> list[Node]:
+def post_order(root: Node, children: Callable[[Node], Sequence[Node]] = _children) -> list[Node]:
     """Each node below `root` once, after all of its `children`."""
-    order = []
-    seen = {id(root)}
-    stack = [(root, iter(children(root)))]
+    # The stack holds nodes alone. An iterator for each would keep the garbage collector busy on a deep graph.
+    order, seen, stack = [], set(), list[Any]([root])
     while stack:
-        node, unvisited = stack[-1]
-        for child in unvisited:
-            if id(child) not in seen:
-                seen.add(id(child))
-                stack.append((child, iter(children(child))))
-                break
-        else:
-            stack.pop()
-            order.append(node)
+        node = stack.pop()
+        if node is _CHILDREN_DONE:
+            order.append(stack.pop())
+        elif id(node) not in seen:
+            seen.add(id(node))
+            stack += (node, _CHILDREN_DONE, *children(node)[::-1])
     return order
 
 

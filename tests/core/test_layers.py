@@ -6,14 +6,25 @@ from pathlib import Path
 import tvmlite
 
 LAYERS = [
-    {"errors", "_version", "_kernels", "_names"},
+    {"errors", "_version", "_kernels", "_names", "_extras", "_messages"},
     {"ir"},
-    {"runtime", "target", "fastmath", "approx"},
+    {"runtime", "fastmath", "approx"},
     {"te"},
     {"codegen", "topi"},
     {"relay"},
     {"relax", "distributed"},
-    {"cli", "compat", "contrib", "testing", "rpc", "parser", "onnx_backend", "__init__", "__main__"},
+    {
+        "cli",
+        "compat",
+        "contrib",
+        "testing",
+        "rpc",
+        "parser",
+        "target",
+        "onnx_backend",
+        "__init__",
+        "__main__",
+    },
 ]
 
 

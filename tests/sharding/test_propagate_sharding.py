@@ -154,6 +154,20 @@ def test_functions_fused_groups_and_loop_functions_are_looked_into():
         PropagateSharding({"x": 0})(relax.transform.LegalizeOps()(module(relay.sum)))
 
 
+def test_loops_for_a_fixed_size_are_not_taken_for_whole_values():
+    legalised = relax.transform.LegalizeOps()(module(relay.negative, (4,)))
+    with pytest.raises(ShardingError, match="lowered for a fixed size"):
+        PropagateSharding({"x": 0})(legalised)
+
+
+def test_loops_over_two_names_for_the_split_size():
+    x, y = relay.var("x", shape=("n",)), relay.var("y", shape=("m",))
+    legalised = relax.transform.LegalizeOps()(IRModule.from_expr(x + y))
+    sharded = PropagateSharding({"x": 0, "y": 0})(legalised)
+    assert sharded["main"].attrs.output_axes == (0,)
+    assert interpret(sharded, [1, 2], [10, 20])[0].tolist() == [11, 22]
+
+
 def test_a_users_op_gets_a_rule_from_its_compute():
     @relay.op.define("sharding_test.mirror")
     def mirror(data):

@@ -135,6 +135,8 @@ def test_a_persisted_module_stays_on_each_worker_until_it_is_removed(client):
     def received(dask_worker):
         return sum(entry["total"] for entry in dask_worker.transfer_incoming_log)
 
+    with pytest.raises(InputError, match="takes a dask"):
+        build().persist(None)
     kept, rows = build().persist(client), da.ones((23, 2048), dtype="float32", chunks=(1, -1))
     outputs, before = kept.run(rows, SCALE, BIAS), client.run(received)
     assert len(pickle.dumps(outputs[0].dask)) < WEIGHT.nbytes

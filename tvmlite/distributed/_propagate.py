@@ -118,8 +118,7 @@ def PropagateSharding(split: Mapping[str, int]) -> Pass:
 
 def placements(mod: IRModule) -> dict[Expr, Any]:
     """For each value in what PropagateSharding returned: its split axis, None if it is whole, or a tuple."""
-    main = mod["main"]
-    if "split_size" not in main.attrs:
-        raise InputError("this module has no placements yet; run PropagateSharding on it first")
+    if not isinstance(mod, IRModule) or "split_size" not in (main := mod["main"]).attrs:
+        raise InputError("placements takes a module that PropagateSharding returned; run that on it first")
     values = (node for node in post_order(main) if not isinstance(node, Function))
     return {value: placement_of(value.checked_type, main.attrs.split_size) for value in values}

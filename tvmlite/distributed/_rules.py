@@ -16,7 +16,7 @@ from tvmlite.ir._expr import Call
 from tvmlite.ir._op import COMPUTE, Op
 from tvmlite.ir._traversal import post_order
 from tvmlite.ir._types import Type, flatten, nest_like, tensor_types
-from tvmlite.relay.op._call_tir import CALL_TIR
+from tvmlite.relay.op._call_tir import CALL_TIR, loops_of
 from tvmlite.relay.op._define import apply_compute, placeholders
 from tvmlite.te._expr import Axis, Expr, Index, Load, nodes_of
 from tvmlite.te._tensor import VIEW, ComputeOp, RowOp, stages_of
@@ -58,7 +58,12 @@ def check_call(call: Call, size: Dim) -> None:
             raise ShardingError(f"its {SHARDING} rule gives {claimed}, but its type is {call.checked_type}")
         return
     if call.op is CALL_TIR:
-        results = call.attrs.func.outputs
+        loops = loops_of(call.attrs)
+        if [placement_of(x.type, size) for x in loops.inputs] != [placement_of(x, size) for x in arg_types]:
+            raise ShardingError(
+                "its loops were lowered for a fixed size; give the split axis a name, such as 'n'"
+            )
+        results = loops.outputs
     elif call.op.has_attr(COMPUTE):
         results = apply_compute(call.op, call.attrs, list(map(placeholders, arg_types)), call.checked_type)
     else:

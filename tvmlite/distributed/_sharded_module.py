@@ -50,6 +50,8 @@ class ShardedModule:
 
     def persist(self, client: Any) -> "ShardedModule":
         """This module, kept on each worker of a `dask.distributed` client so that it is sent only once."""
+        if not hasattr(client, "register_plugin"):
+            raise InputError(f"persist takes a dask.distributed.Client, not {type(client).__name__}")
         from tvmlite.distributed._plugin import KeptModule
 
         kept, shipment = copy.copy(self), Shipment.of(self.module)

@@ -83,7 +83,7 @@ def _cluster_worker() -> Any:
 
 def _kept_module(name: str) -> CompiledModule:
     if (plugin := getattr(_cluster_worker(), "plugins", {}).get(name)) is None:
-        raise InputError("this module was persisted on other workers, or removed; persist it on these")
+        raise InputError("this module was persisted on other workers, or removed; use the one from build")
     with _loading:
         if (shipment := plugin.shipment).module is None:
             shipment.module, shipment.data = pickle.loads(shipment.data), None

@@ -20,6 +20,9 @@ class Fact:
         slack = substitute(self.right - self.left, sizes)
         return slack == 0 if self.relation == "==" else is_nonnegative(slack)
 
+    def with_sizes(self, sizes: Mapping[Size, Size]) -> "Fact":
+        return Fact(substitute(self.left, sizes), self.relation, substitute(self.right, sizes), self.reason)
+
     def __str__(self) -> str:
         return f"{self.reason} (needs {self.left} {self.relation} {self.right})"
 

@@ -14,7 +14,7 @@ from tvmlite.ir._structural import structural_hash
 from tvmlite.ir._traversal import operands, post_order
 from tvmlite.ir._types import TensorType, flatten
 from tvmlite.relay import op
-from tvmlite.relay.op._call_tir import CALL_TIR, call_tir
+from tvmlite.relay.op._call_tir import CALL_TIR, call_tir, loops_of
 from tvmlite.relay.op._define import apply_compute, placeholders
 from tvmlite.te._lower import lower_tensors
 from tvmlite.te._primfunc import PrimFunc
@@ -73,8 +73,13 @@ def lower_main(main: Function) -> Function:
         if isinstance(node, If):
             raise NeedsInterpreter("an if whose condition is known only at run time")
         args = [done[child] for child in operands(node)]
-        if not isinstance(node, Call) or node.op is CALL_TIR:
+        if not isinstance(node, Call):
             done[node] = node.with_children(args)
+            continue
+        if node.op is CALL_TIR:
+            if node.attrs not in lowered:
+                lowered[node.attrs] = loops_of(node.attrs)
+            done[node] = call_tir(lowered[node.attrs], args)
             continue
         if not isinstance(node.op, Function):
             raise NeedsInterpreter("a call to a recursive function")

@@ -28,6 +28,7 @@ _PLACES = {name: name for name in _LAZY_MODULES.split()} | {
     "relay.parse": "relay._parser:parse",
     "relay.parse_expr": "relay._parser:parse_expr",
     # TVM's paths.
+    "compile": "relax:build",
     "error": "errors",
     "instrument": "ir.instrument",
     "ir.RelayExpr": "ir:Expr",
@@ -56,6 +57,7 @@ _PLACES = {name: name for name in _LAZY_MODULES.split()} | {
     "relay.ty": "relay",
     "runtime.load": "runtime:load_module",
     "runtime.module": "runtime",
+    "runtime.tensor": "runtime.ndarray:array",
     "te.schedule": "te",
     "te.tensor": "te",
     "transform": "ir.transform",
@@ -69,8 +71,8 @@ _INSTEAD = {
     "Only the CPU is a device: use tvm.cpu() and the target 'llvm'.": """cuda gpu opencl cl metal rocm
         vulkan webgpu hexagon micro target.cuda target.rocm target.arm_cpu target.mali topi.cuda
         contrib.cublas contrib.cudnn contrib.nvcc""",
-    "Write loops with te.compute and a schedule; tvm.lower prints them.": """tir script arith ir_builder
-        te.create_prim_func te.extern te.hybrid te.scan te.thread_axis""",
+    "Write loops with te.compute and a schedule, and a symbolic size as a name or te.var.": """tir script
+        arith ir_builder te.create_prim_func te.extern te.hybrid te.scan te.thread_axis""",
     "Run the model in floating point.": "relay.qnn relay.quantize",
     "relay.create_executor('vm', mod) runs programs with control flow.": "relay.vm runtime.vm",
     "Export the model to ONNX and use relay.frontend.from_onnx.": """relay.frontend.from_caffe

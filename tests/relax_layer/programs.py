@@ -41,6 +41,11 @@ def _cases(tvm, bb, x, y, half, ties, whole, image):
         "expand_dims": op.expand_dims(op.permute_dims(x), [0, -1]),
         "concat": op.concat([x, y], axis=1),
         "split": bb.emit(op.split(x, [1], axis=1))[1],
+        "uneven_split": bb.emit(op.split(x, 2))[1],
+        "repeat": op.repeat(op.tile(x, 2), 2),
+        "operators": whole // two + whole % two,
+        "activations": nn.gelu(nn.silu(nn.prelu(x, vector))),
+        "adaptive_pool": nn.adaptive_avg_pool2d(image, (2, 3)),
         "slice": op.strided_slice(x, [1], [3], [0], [-2]),
         "take": op.take(x, const(np.array([2, 0], "int64"), "int64"), axis=1),
         "tril": op.tril(x, 1),
@@ -62,7 +67,7 @@ def _cases(tvm, bb, x, y, half, ties, whole, image):
 
 def module(tvm):
     relax = tvm.relax
-    params = [relax.Var(name, relax.TensorType(a.shape, a.dtype.name)) for name, a in INPUTS.items()]
+    params = [relax.Var(name, ty=relax.TensorType(a.shape, a.dtype.name)) for name, a in INPUTS.items()]
     bb = relax.BlockBuilder()
     with bb.function("main", params):
         with bb.dataflow():
@@ -72,13 +77,13 @@ def module(tvm):
     return bb.get(), list(cases)
 
 
-def results(tvm, as_tensor, transform=lambda mod: mod):
+def results(tvm, transform=lambda mod: mod):
     mod, names = module(tvm)
-    vm = tvm.relax.VirtualMachine(tvm.relax.build(transform(mod), "llvm"), tvm.cpu())
-    return dict(zip(names, (each.numpy() for each in vm["main"](*map(as_tensor, INPUTS.values())))))
+    vm = tvm.relax.VirtualMachine(tvm.compile(transform(mod), "llvm"), tvm.cpu())
+    return dict(zip(names, (each.numpy() for each in vm["main"](*map(tvm.runtime.tensor, INPUTS.values())))))
 
 
 if __name__ == "__main__":
     import tvm.relax
 
-    np.savez(sys.argv[1], **results(tvm, tvm.runtime.tensor))
+    np.savez(sys.argv[1], **results(tvm))

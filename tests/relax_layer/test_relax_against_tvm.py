@@ -16,7 +16,7 @@ programs = runpy.run_path(SCRIPT)
 
 @pytest.fixture(scope="module")
 def ours():
-    return programs["results"](tvmlite, tvmlite.nd.array)
+    return programs["results"](tvmlite)
 
 
 def assert_same(actual, expected):
@@ -34,7 +34,7 @@ def test_results_equal_apache_tvms(ours, tmp_path):
 
 
 def test_legalised_programs_give_the_same_results(ours):
-    assert_same(programs["results"](tvmlite, tvmlite.nd.array, relax.transform.LegalizeOps()), ours)
+    assert_same(programs["results"](tvmlite, relax.transform.LegalizeOps()), ours)
 
 
 def test_the_interpreter_gives_the_same_results(ours):

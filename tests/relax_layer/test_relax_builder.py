@@ -186,3 +186,27 @@ def test_call_te_refuses_a_read_outside_its_input():
 def test_a_slice_that_is_always_empty_reads_nothing():
     mod = module(lambda x: relax.op.strided_slice(x, [0], [2**31 - 1], [5]))
     assert interpret(LegalizeOps()(mod), X).shape == (0,)
+
+
+def test_a_function_with_loops_is_called_with_other_sizes():
+    def loops(named):
+        rows = topi.nn.fast_softmax(named["data"])
+        tail = te.reduce_axis((1, rows.shape[0]))
+        totals = te.compute((2,), lambda j: te.sum(rows[tail, j] * tail, tail))
+        return topi.reshape(rows * totals, [-1])
+
+    def reference(data):
+        rows = scipy.special.softmax(data, -1)
+        return (rows * (np.arange(len(rows)) @ rows)).ravel()
+
+    bb, inner, x = relax.BlockBuilder(), var("inner", ("k", 2)), var("x", ("n", 2))
+    with bb.function("callee", [inner], private=True):
+        callee = bb.emit_func_output(bb.emit_te(loops, {"data": inner}, primfunc_attrs={"op_pattern": 8}))
+    data = X.reshape(3, 2)
+    with bb.function("main", [x]):
+        bb.emit_func_output([callee(x), callee(relax.op.concat([x, x])), callee(relax.const(data[:2]))])
+    compiled = relax.VirtualMachine(relax.build(bb.get()))["main"](data)
+    inlined = relay.create_executor("debug", relay.transform.Inline()(bb.get())).evaluate()(data)
+    for *results, given in zip(compiled, inlined, [data, np.tile(data, (2, 1)), data[:2]], strict=True):
+        for result in results:
+            np.testing.assert_allclose(result.numpy(), reference(given), rtol=1e-5)

@@ -106,6 +106,7 @@ class Expr:
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
     __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
+    __floordiv__, __mod__ = _operator("floor_divide"), _operator("mod")  # As in Relax.
     __pow__, __rpow__ = _operator("power"), _operator("power", reflected=True)
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
@@ -115,7 +116,10 @@ class Var(Expr):
     name_hint: str
     type_annotation: Type | None
 
-    def __init__(self, name_hint: str, type_annotation: Type | None = None) -> None:
+    def __init__(
+        self, name_hint: str, type_annotation: Type | None = None, *, struct_info: Any = None, ty: Any = None
+    ) -> None:
+        type_annotation = type_annotation or struct_info or ty  # Relax's names for it.
         if not isinstance(name_hint, str) or not isinstance(type_annotation, Type | None):
             raise InputError("a variable takes a name and a type, as in relay.var('x', shape=(2, 3))")
         self._init(name_hint=name_hint, type_annotation=type_annotation, _type=type_annotation)

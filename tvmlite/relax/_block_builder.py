@@ -143,6 +143,8 @@ class BlockBuilder:
         def to_te(value: Any) -> Any:
             if isinstance(value, list | tuple):
                 return type(value)(map(to_te, value))
+            if isinstance(value, dict):
+                return {key: to_te(item) for key, item in value.items()}
             if not isinstance(value, Expr | TupleWrapper):
                 return value
             if not isinstance(value := self.normalize(value), Expr) or isinstance(value, Tuple):
@@ -151,7 +153,8 @@ class BlockBuilder:
             return inputs.setdefault(value, te.placeholder(type_.shape, type_.dtype, f"p{len(inputs)}"))
 
         name = primfunc_name_hint or getattr(func, "__name__", "compute")
-        te_args, te_kwargs = to_te(args), {key: to_te(value) for key, value in kwargs.items()}
+        kwargs.pop("primfunc_attrs", None)  # They steer TVM's schedulers.
+        te_args, te_kwargs = to_te(args), to_te(kwargs)
         with collect_facts() as facts:
             outputs = flatten(func(*te_args, **te_kwargs))
             if not outputs or not all(isinstance(output, te.Tensor) for output in outputs):

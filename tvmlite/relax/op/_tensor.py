@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from tvmlite import relay
-from tvmlite.ir._dims import Shape, is_size
+from tvmlite.ir._dims import Shape, ceildiv, is_size
 from tvmlite.ir._expr import Expr, const
 from tvmlite.relax.op._alias import alias, binary, call, unary
 from tvmlite.relay.op import _composite
 from tvmlite.relay.op._composite import cast
+from tvmlite.topi._axes import checked_axis
 
 __all__ = [
     "abs", "acos", "acosh", "add", "arange", "argmax", "argmin", "asin", "asinh", "astype", "atan", "atanh",
@@ -17,9 +18,9 @@ __all__ = [
     "floor_mod", "full", "full_like", "greater", "greater_equal", "isfinite", "isinf", "isnan", "less",
     "less_equal", "linear", "log", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "max",
     "maximum", "mean", "min", "minimum", "mod", "multiply", "negative", "not_equal", "ones", "ones_like",
-    "permute_dims", "power", "prod", "reshape", "round", "rsqrt", "shape_of", "sigmoid", "sign", "sin",
-    "sinh", "split", "sqrt", "square", "squeeze", "stack", "std", "strided_slice", "subtract", "sum", "take",
-    "tan", "tanh", "tril", "triu", "trunc", "variance", "where", "zeros", "zeros_like",
+    "permute_dims", "power", "prod", "repeat", "reshape", "round", "rsqrt", "shape_of", "sigmoid", "sign",
+    "sin", "sinh", "split", "sqrt", "square", "squeeze", "stack", "std", "strided_slice", "subtract", "sum",
+    "take", "tan", "tanh", "tile", "tril", "triu", "trunc", "variance", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 
 exp, erf, log, sigmoid, sqrt, rsqrt = map(unary, ("exp", "erf", "log", "sigmoid", "sqrt", "rsqrt"))
@@ -62,7 +63,7 @@ squeeze = alias("squeeze")(lambda x, axis=None: relay.squeeze(x, axis))
 permute_dims = alias("permute_dims", "transpose")(lambda x, axes=None: relay.transpose(x, axes))
 broadcast_to = alias("broadcast_to")(lambda x, shape: relay.broadcast_to(x, shape))
 stack = alias("stack")(lambda tensors, axis=0: relay.stack(tensors, axis))
-split = alias("split")(lambda x, indices_or_sections, axis=0: relay.split(x, indices_or_sections, axis))
+tile = alias("tile")(lambda data, repeats: relay.tile(data, repeats))
 take = alias("take")(lambda x, indices, axis=None, mode="fast": relay.take(x, indices, axis, mode))
 zeros = alias("zeros")(lambda shape, dtype: relay.zeros(shape, dtype))
 ones = alias("ones")(lambda shape, dtype: relay.ones(shape, dtype))
@@ -81,6 +82,20 @@ def arange(start: Any, end: Any = None, step: Any = 1, dtype: str | None = None)
 @alias("concat", "concatenate")
 def concat(tensors: Any, axis: int | None = 0) -> Expr:
     return relay.concatenate(list(map(flatten, tensors)) if axis is None else tensors, axis or 0)
+
+
+@alias("repeat")
+def repeat(data: Expr, repeats: int, axis: int | None = None) -> Expr:
+    return relay.repeat(flatten(data) if axis is None else data, repeats, axis or 0)
+
+
+@alias("split")
+def split(x: Expr, indices_or_sections: Any, axis: int = 0) -> Any:
+    """Cut along an axis, at these indices or into this many parts, of which the last may be shorter."""
+    if is_size(count := indices_or_sections) and count > 0:
+        length = ceildiv(shape_of(x)[checked_axis(axis, len(shape_of(x)))], count)
+        indices_or_sections = [length * number for number in range(1, count)]
+    return relay.split(x, indices_or_sections, axis)
 
 
 @alias("strided_slice")

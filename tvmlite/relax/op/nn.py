@@ -10,16 +10,36 @@ from tvmlite.relax.op._alias import alias, call
 from tvmlite.topi._window import SPATIAL
 
 __all__ = [
-    "avg_pool1d", "avg_pool2d", "avg_pool3d", "batch_flatten", "batch_norm", "conv1d", "conv2d", "conv3d",
-    "dropout", "layer_norm", "leakyrelu", "log_softmax", "max_pool1d", "max_pool2d", "max_pool3d", "pad",
-    "relu", "softmax",
+    "adaptive_avg_pool2d", "avg_pool1d", "avg_pool2d", "avg_pool3d", "batch_flatten", "batch_norm", "conv1d",
+    "conv2d", "conv3d", "dropout", "gelu", "layer_norm", "leakyrelu", "log_softmax", "max_pool1d",
+    "max_pool2d", "max_pool3d", "pad", "prelu", "relu", "silu", "softmax",
 ]  # fmt: skip
 
 relu = alias("nn.relu")(lambda data: call("nn.relu", data))
 batch_flatten = alias("nn.batch_flatten")(lambda data: call("nn.batch_flatten", data))
 softmax = alias("nn.softmax")(lambda data, axis=-1: call("nn.softmax", data, axis=axis))
 log_softmax = alias("nn.log_softmax")(lambda data, axis=-1: call("nn.log_softmax", data, axis=axis))
+prelu = alias("nn.prelu")(lambda data, alpha, axis=1: call("nn.prelu", data, alpha, axis=axis))
 dropout = alias("nn.dropout")(lambda data, rate=0.5: TupleWrapper(call("nn.dropout", data, rate=rate), 2))
+
+
+def gelu(data: Expr) -> Expr:
+    """x * (1 + erf(x / sqrt(2))) / 2."""
+    return data * ((call("erf", data * 0.5**0.5) + 1) * 0.5)
+
+
+def silu(data: Expr) -> Expr:
+    """x * sigmoid(x)."""
+    return data * call("sigmoid", data)
+
+
+@alias("nn.adaptive_avg_pool2d")
+def adaptive_avg_pool2d(data: Expr, output_size: Any = None, layout: str = "NCHW") -> Expr:
+    return (
+        data
+        if output_size is None
+        else call("nn.adaptive_avg_pool2d", data, output_size=output_size, layout=layout)
+    )
 
 
 @alias("nn.leakyrelu", "nn.leaky_relu")

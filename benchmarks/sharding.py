@@ -40,8 +40,11 @@ def sentences(count: int, tokens: int) -> dict[str, da.Array]:
     }
 
 
-def embed(client: Client, sharded: distributed.ShardedModule, inputs: dict[str, da.Array]) -> np.ndarray:
-    return client.compute(sharded.run(**inputs)[0].mean(axis=1)).result()
+def embed(
+    client: Client, sharded: distributed.ShardedModule, inputs: dict[str, da.Array], workers: int
+) -> np.ndarray:
+    chosen = list(client.nthreads())[:workers]
+    return client.compute(sharded.run(**inputs)[0].mean(axis=1), workers=chosen).result()
 
 
 def check(embeddings: np.ndarray, sharded: distributed.ShardedModule, inputs: dict[str, da.Array]) -> None:
@@ -70,28 +73,28 @@ def resident_sizes(client: Client):
         sampler.join()
 
 
-def main(count: int = 96, tokens: int = 128, rounds: int = 5) -> None:
+def main(count: int = 96, tokens: int = 128, rounds: int = 9) -> None:
     mod, params = relay.frontend.from_onnx(minilm_path())
     inputs = sentences(count, tokens)
     with relay.build_config(opt_level=3, required_pass=["FastMath"]):
         sharded = distributed.build(mod, dict.fromkeys(inputs, 0), params=params)
 
-    with cluster(1) as one, cluster(2) as two:
-        seconds = {one: [], two: []}
-        modules = {client: sharded.persist(client) for client in seconds}
+    # One cluster serves both: a second would take CPU time, though idle, from two workers but not from one.
+    with cluster(2) as client:
+        kept, seconds = sharded.persist(client), {1: [], 2: []}
         for _ in range(1 + rounds):  # In the first, the workers load the module.
             results = []
-            for client, times in seconds.items():
+            for workers, times in seconds.items():
                 start = time.perf_counter()
-                results.append(embed(client, modules[client], inputs))
+                results.append(embed(client, kept, inputs, workers))
                 times.append(time.perf_counter() - start)
             np.testing.assert_array_equal(*results)
         check(results[0], sharded, inputs)
 
         peaks = []
         for scaled in (inputs, sentences(10 * count, tokens)):
-            with resident_sizes(two) as samples:
-                embeddings = embed(two, modules[two], scaled)
+            with resident_sizes(client) as samples:
+                embeddings = embed(client, kept, scaled, 2)
             check(embeddings, sharded, scaled)
             peaks.append(max(samples) / 1e6)
 

@@ -10,10 +10,10 @@ cimport tvmlite._kernels.fast32 as fast32
 cimport tvmlite._kernels.fast64 as fast64
 cimport tvmlite._kernels.fp32 as fp32
 cimport tvmlite._kernels.fp64 as fp64
+from tvmlite._kernels.team cimport Team, clock_in, clock_out, form_team, review_team, share
 
 cdef enum:
-    # Less work than this does not repay waking a thread.
-    VALUES_PER_THREAD = 16384
+    WORK_PER_VALUE = 6
 
 
 # 0.5 * x * (1 + erf(x / sqrt 2)), except that minus infinity gives 0 and not infinity times 0.
@@ -86,14 +86,18 @@ cdef inline void serial(
 cdef void shared(
     int function, const floating* x, floating* out, Py_ssize_t rows, Py_ssize_t n, int threads
 ) noexcept nogil:
-    cdef Py_ssize_t parts = min(threads, rows * n // VALUES_PER_THREAD, rows)
-    cdef Py_ssize_t part, start
-    if parts <= 1:
+    cdef Team team
+    cdef int part, parts = form_team(&team, rows * n * WORK_PER_VALUE, min(threads, rows))
+    cdef Py_ssize_t start
+    if parts == 1:
         serial(function, x, out, rows, n)
         return
     for part in prange(parts, num_threads=parts, schedule="static"):
-        start = rows * part // parts
-        serial(function, x + start * n, out + start * n, rows * (part + 1) // parts - start, n)
+        clock_in(&team)
+        start = share(rows, part, parts)
+        serial(function, x + start * n, out + start * n, share(rows, part + 1, parts) - start, n)
+        clock_out(&team)
+    review_team(&team)
 
 
 def apply_f32(int function, const float[::1] x, float[::1] out, Py_ssize_t n, int threads):

@@ -11,16 +11,6 @@ cdef extern from "scalar.h" nogil:
     double double_of_bits "tvmlite_double_of_bits"(uint64_t bits)
 
 
-cdef inline int threads_for(Py_ssize_t work, int threads) noexcept nogil:
-    """Waking a thread costs about as much as this many operations, so small loops stay serial."""
-    return <int>max(1, min(work // 100000, threads))
-
-
-cdef inline Py_ssize_t share(Py_ssize_t count, int part, int parts) noexcept nogil:
-    """Where the share of thread `part` starts, in a loop of `count` iterations."""
-    return count * part // parts
-
-
 cdef inline int64_t checked_index(int64_t index, int64_t size, int64_t* bad_index) noexcept nogil:
     """An index into an axis, counted from the end if negative. One out of range is reported instead."""
     if -size <= index < size:

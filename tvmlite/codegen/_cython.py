@@ -27,8 +27,8 @@ _OWN_NAMES = re.compile(
 )
 _HELPERS = (
     "bits_of_double bits_of_float checked_index double_of_bits float_of_bits float_of_half floor_divide "
-    "floor_fmod floor_mod half_of_double half_of_float saturate saturate_uint64 share signed_power "
-    "threads_for trunc_divide trunc_mod unsigned_power"
+    "floor_fmod floor_mod half_of_double half_of_float saturate saturate_uint64 signed_power "
+    "trunc_divide trunc_mod unsigned_power"
 )
 
 
@@ -55,6 +55,9 @@ def module_source(kernels: Sequence[str], functions: Iterable[PrimFunc]) -> str:
     ]
     if helpers := [name for name in _HELPERS.split() if name in words]:
         lines.append(f"from tvmlite._kernels.scalar cimport {', '.join(helpers)}")
+    if "form_team" in words:
+        names = "Team, clock_in, clock_out, form_team, review_team, share"
+        lines.append(f"from tvmlite._kernels.team cimport {names}")
     lines += [text.strip("\n") for text in definitions if text]
     if pointers := sorted(set(re.findall(r"\b(reads|writes)_(\w+) ", body))):
         lines += [
@@ -81,7 +84,9 @@ def kernel_source(function: PrimFunc, name: str) -> str:
     parameters += [f"Py_ssize_t {entry.size(size)}" for size in function.sizes]
 
     texts = []
-    entry.line("cdef int part, parts")
+    if any(map(_is_parallel, function.phases)):
+        entry.line("cdef int part, parts")
+        entry.line("cdef Team team")
     if any(map(_checks_indices, function.phases)):
         entry.line("cdef int64_t[2] bad_index = [0, -1]")
     for read in function.reads:
@@ -99,6 +104,10 @@ def kernel_source(function: PrimFunc, name: str) -> str:
 
 def _checks_indices(phase: Phase) -> bool:
     return any(node.name == "checked_index" for node in nodes_in(phase.body, Apply))
+
+
+def _is_parallel(phase: Phase) -> bool:
+    return any(isinstance(s, For) and s.kind == "parallel" for s in statements_in(phase.body))
 
 
 def _wrapped(before: str, items: Sequence[str], after: str, indent: str = "") -> str:
@@ -142,11 +151,14 @@ def _call_phase(entry: "_CythonPrinter", phase: Phase, name: str, arrays: Sequen
         arguments += [*map(entry.size, sizes_in(phase.body)), *["bad_index"] * _checks_indices(phase)]
         return indent + _wrapped(f"{name}(", [*arguments, part, parts], ")", indent + "    ")
 
-    if any(isinstance(s, For) and s.kind == "parallel" for s in statements_in(phase.body)):
-        entry.line(f"parts = threads_for({entry.size(phase.work)}, threads)")
+    if _is_parallel(phase):
+        entry.line(f"parts = form_team(&team, {entry.size(phase.work)}, threads)")
         entry.line("if parts > 1:")
         entry.line('    for part in prange(parts, nogil=True, num_threads=parts, schedule="static"):')
+        entry.line("        clock_in(&team)")
         entry.line(call("part", "parts", " " * 8))
+        entry.line("        clock_out(&team)")
+        entry.line("    review_team(&team)")
         entry.line("else:")
         entry.line("    with nogil:")
         entry.line(call("0", "1", " " * 8))

@@ -1,6 +1,9 @@
 """Elementwise and fused kernels against every peer, in cache and out of it."""
 
 import functools
+import subprocess
+import sys
+import time
 
 import numpy as np
 
@@ -59,6 +62,25 @@ def float64():
     print_table(["", "tvmlite", "torch", "vs torch"], table)
 
 
+def beside_a_busy_process():
+    """Means, not medians: the cost is in rare long stalls."""
+    run = checked({"tvmlite": tvmlite_graph}, "erf", uniform_inputs("erf", 1024))["tvmlite"]
+
+    def mean_microseconds(function):
+        calls, start = 0, time.perf_counter()
+        while time.perf_counter() < start + 1:
+            function()
+            calls += 1
+        return (time.perf_counter() - start) / calls * 1e6
+
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            rounds = [[mean_microseconds(each) for each in (on_one_thread(run), run)] for _ in range(5)]
+        finally:
+            busy.kill()
+    print_table(["", "one thread", f"{THREADS} threads"], [["erf", *np.mean(rounds, axis=0)]])
+
+
 def main():
     print("float32, 1024 x 128 values, microseconds\n")
     exact = {"no FastMath": functools.partial(tvmlite_graph, fast=False)} if THREADS == 1 else {}
@@ -68,3 +90,6 @@ def main():
     if THREADS == 1:
         print("float64, 1024 x 128 values, microseconds\n")
         float64()
+    else:
+        print("Beside a process that keeps a core busy, 1024 x 128 values, microseconds\n")
+        beside_a_busy_process()

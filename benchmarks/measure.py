@@ -10,6 +10,16 @@ import time
 THREADS = int(os.environ.get("TVMLITE_NUM_THREADS", "1"))
 
 
+def wait_until_idle():
+    """Until the last contender's threads stop spinning, which takes TVM's some tenths of a second."""
+    for _ in range(500):
+        before = time.process_time()
+        time.sleep(0.02)
+        if time.process_time() - before < 0.002:
+            return
+    raise RuntimeError("a contender's threads never stop")
+
+
 def interleaved(contenders, rounds=61 if THREADS == 1 else 11, seconds=0.002 if THREADS == 1 else 0.02):
     """Seconds a call, for each of a dict of functions.
 
@@ -21,7 +31,7 @@ def interleaved(contenders, rounds=61 if THREADS == 1 else 11, seconds=0.002 if 
     for _ in range(rounds):
         for name, function in order.sample(list(contenders.items()), len(contenders)):
             if THREADS > 1:
-                time.sleep(0.06)  # Until the last contender's idle threads stop spinning.
+                wait_until_idle()
             function()
             times, stop = [], time.perf_counter() + seconds
             while len(times) < 2 or time.perf_counter() < stop:

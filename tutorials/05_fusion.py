@@ -27,9 +27,9 @@ with fast:
 print(fused.get_source())
 
 # %% [markdown]
-# The `def` takes typed memoryviews, and decides how many threads the work is worth. The `cdef` function is
-# one thread's share of the loop. `fast_tanh_f32` is an inline polynomial, so the C compiler vectorises the
-# loop whole.
+# The `def` takes typed memoryviews, and decides how many threads the work is worth. It times them too, so as
+# to do without them on a busy machine. The `cdef` function is one thread's share of the loop. `fast_tanh_f32`
+# is an inline polynomial, so the C compiler vectorises the loop whole.
 #
 # To see what that is worth, allow only one op in a group.
 

@@ -13,7 +13,7 @@ from scipy.special import erf
 from tvmlite import onnx_backend, relay, runtime
 from tvmlite.cli import main
 from tvmlite.cli._load import load_program
-from tvmlite.cli._models import _Progress
+from tvmlite.cli._progress import Progress
 from tvmlite.errors import InputError, TypeCheckError
 from tvmlite.relay._compare import Difference, _difference
 
@@ -124,7 +124,7 @@ def test_load_program_fixes_shapes(tmp_path):
 
 def test_progress_shows_on_a_terminal(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    with _Progress().shown() as progress, relay.build_config(instruments=[progress]):
+    with Progress().shown() as progress, relay.build_config(instruments=[progress]):
         relay.optimize(load_program("m.onnx"))
         deadline, shown = time.monotonic() + 30, ""
         while "compiling kernels" not in shown and time.monotonic() < deadline:

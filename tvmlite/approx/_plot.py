@@ -15,7 +15,7 @@ _BINS, _PER_BIN = 200, 1000
 
 
 def render(functions: Sequence[str], image_format: str) -> bytes:
-    require_extra("matplotlib", "plotting")
+    require_extra("matplotlib.figure", "plotting")
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(4.2 * len(functions), 6.4), layout="constrained")

@@ -119,7 +119,7 @@ def choose_kernel(
 
 def check_choice(rtol: Any, table: Any) -> None:
     if rtol is not None and checked_tolerance("rtol", rtol) >= 1:
-        raise InputError(f"rtol is a relative error below 1, such as 1e-3, not {rtol!r}")
+        raise InputError(f"rtol is a relative error between 0 and 1, such as 1e-3, not {rtol!r}")
     if table not in (None, "published"):
         raise InputError(f"there is no table {table!r}; use 'published', or leave it out for tvmlite's own")
     if rtol is not None and table is not None:

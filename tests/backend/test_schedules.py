@@ -292,12 +292,16 @@ def test_reads_that_depend_on_sizes_are_checked_at_each_call():
     results = [topi.add(A, B), topi.reshape(B, A.shape), te.compute(A.shape, lambda i: B[i] * A[i])]
     functions = [te.lower(te.create_schedule(C.op), [A, B, C]) for C in results]
     a, out = np.arange(3, dtype="float32"), np.empty(3, "float32")
-    errors = ["do not broadcast", "cannot reshape", "index 2 is out of range for an axis of size 2"]
-    for kernel, want, error in zip(compiled(functions), (a + a, a, a * a), errors):
+    errors = [
+        (InputError, "do not broadcast"),
+        (InputError, "cannot reshape"),
+        (IndexOutOfRange, "index 2 is out of range for an axis of size 2"),
+    ]
+    for kernel, want, (error, message) in zip(compiled(functions), (a + a, a, a * a), errors):
         kernel(a, a, out)
         assert (out == want).all()
         kernel(a[:0], a[:0], out[:0])
-        with pytest.raises(InputError, match=error):
+        with pytest.raises(error, match=message):
             kernel(a, a[:2], out)
     A, B, s = doubled(te.var("n"), te.var("m"))
     assert not te.lower(s, [A, B]).reads

@@ -57,6 +57,13 @@ def test_a_new_name_stands_for_the_values_size(program, value, size):
     assert run(ramp(6)).shape == (size, 2)
 
 
+@pytest.mark.parametrize("prepare", PASSES, ids=lambda each: each.info.name)
+def test_an_unnamed_size_stands_for_a_static_one(prepare):
+    x, y = relay.var("x", shape=[6]), relay.var("y", shape=[relay.Any()])
+    mod = prepare(tvm.IRModule.from_expr(relay.Let(y, x, relay.mean(y))))
+    assert relay.create_executor("debug", mod).evaluate()(ramp(6)).numpy() == 2.5
+
+
 def test_a_name_in_use_is_not_bound_again(program):
     params = "%x: Tensor[(n), float32], %z: Tensor[(m), float32]"
     run = program("let %y: Tensor[(n), float32] = %z; (%x, %y)", params)

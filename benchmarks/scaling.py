@@ -14,10 +14,12 @@ def timed(job):
     return result
 print(next(int(x.split()[1]) for x in open('/proc/self/status') if 'VmRSS' in x) / 1024)
 """
-CHAIN = """
+GRAPH = """
 x = y = relay.var("x", shape=(2,), dtype="int32")
 for _ in range({size} // 2):
     y = x - relay.negative(y)
+"""
+CHAIN = """
 mod = timed(lambda: relay.transform.InferType()(tvm.IRModule.from_expr(y)))
 with relay.build_config(opt_level=3):
     timed(lambda: relay.optimize(mod))
@@ -28,9 +30,6 @@ assert result.numpy().tolist() == [0, {size} // 2 + 1]
 # Seconds also show the caches and the garbage collector. This counts the work alone.
 CALLS = """
 import cProfile, pstats
-x = y = relay.var("x", shape=(2,), dtype="int32")
-for _ in range({size} // 2):
-    y = x - relay.negative(y)
 with cProfile.Profile() as profile, relay.build_config(opt_level=3):
     relay.optimize(y)
 print(pstats.Stats(profile).total_calls / 1e6)
@@ -55,11 +54,11 @@ MEMORY = "memory, MB"
 JOBS = [
     (
         "chain of {:,} nodes",
-        CHAIN,
+        GRAPH + CHAIN,
         10_000,
         ["type check, s", "optimise, s", "print, s", "interpret, s", MEMORY],
     ),
-    ("chain of {:,} nodes", CALLS, 10_000, ["type check and optimise, millions of calls"]),
+    ("chain of {:,} nodes", GRAPH + CALLS, 10_000, ["type check and optimise, millions of calls"]),
     ("{:,} distinct layers", LAYERS, 10, ["cold compile, s", MEMORY]),
     ("input of {:,} rows", INPUT, 50_000, ["cold compile, s", "run, s", MEMORY]),
 ]

@@ -154,6 +154,11 @@ def terms_of(size: Size) -> _Terms:
     return size._terms if isinstance(size, Dim) else {(): int(size)} if size else {}
 
 
+def is_polynomial(size: Size) -> bool:
+    """Whether it is free of min, max and quotients."""
+    return not any(atom.function for atoms in terms_of(size) for atom in atoms)
+
+
 def key_of(size: Size) -> str:
     """Text that is equal for equal sizes. Its length says how complex one is."""
     return size._key if isinstance(size, Dim) else str(size)

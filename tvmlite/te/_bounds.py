@@ -55,15 +55,15 @@ def doubtful_reads(stage: Tensor) -> Iterator[Read]:
         position, size, iterations = read
         if iterations == 0:
             continue
-        factors = _dims.terms_of(iterations)
         # A min, a max or a quotient may be 0 for every size, though that cannot be shown.
-        runs = not any(atom.function for atoms in factors for atom in atoms)
+        runs = _dims.is_polynomial(iterations)
         if runs and (_dims.is_nonnegative(-1 - position) or _dims.is_nonnegative(position - size)):
             raise IndexOutOfRange(
                 f"{stage.name} reads {source.name} at {position} on an axis of size {size}; make the result "
                 "smaller, or guard the read with te.if_then_else"
             )
         # Wherever the loops run, each symbol that is a factor of their length is at least 1.
+        factors = _dims.terms_of(iterations)
         shift = {x.dim: x.dim + 1 for x in next(iter(factors))} if len(factors) == 1 else {}
         if not all(_dims.is_nonnegative(_dims.substitute(x, shift)) for x in (position, size - 1 - position)):
             yield read

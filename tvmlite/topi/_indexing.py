@@ -92,9 +92,7 @@ def _slice_ranges(
             stop = None if stop is None or (isinstance(stop, int) and stop < 0) else start + stop
         stop = (high if step > 0 else low) if stop is None else _slice_bound(stop, size, low, high)
         span = stop - start if step > 0 else start - stop
-        if isinstance(span, Dim) and not any(
-            atom.function for atoms in _dims.terms_of(span) for atom in atoms
-        ):
+        if isinstance(span, Dim) and _dims.is_polynomial(span):
             require(0, "<=", span, f"the slice of axis {axis} ends before it begins")
         else:
             span = _dims.larger(0, span)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tvmlite import relay
-from tvmlite.ir._dims import Shape, ceildiv, is_size
+from tvmlite.ir._dims import Shape, is_size
 from tvmlite.ir._expr import Expr, const
 from tvmlite.relax.op._alias import alias, binary, call, unary
 from tvmlite.relay.op import _composite
@@ -93,8 +93,8 @@ def repeat(data: Expr, repeats: int, axis: int | None = None) -> Expr:
 def split(x: Expr, indices_or_sections: Any, axis: int = 0) -> Any:
     """Cut along an axis, at these indices or into this many parts, of which the last may be shorter."""
     if is_size(count := indices_or_sections) and count > 0:
-        length = ceildiv(shape_of(x)[checked_axis(axis, len(shape_of(x)))], count)
-        indices_or_sections = [length * number for number in range(1, count)]
+        size = shape_of(x)[checked_axis(axis, len(shape_of(x)))]
+        indices_or_sections = _composite.split_points(size, count)
     return relay.split(x, indices_or_sections, axis)
 
 

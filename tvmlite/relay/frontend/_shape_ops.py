@@ -12,7 +12,7 @@ from tvmlite.ir._facts import require
 from tvmlite.ir._types import as_shape
 from tvmlite.relay import op
 from tvmlite.relay.frontend._node import Node, converts, dtype_of, rank_of, shape_of
-from tvmlite.relay.op._composite import unsqueeze
+from tvmlite.relay.op._composite import split_points, unsqueeze
 from tvmlite.topi._axes import checked_axes, checked_axis
 
 # A few bytes of ConstantOfShape can ask for any amount of memory. Past this, filling waits for run time.
@@ -111,8 +111,8 @@ def _split(node: Node) -> list[Expr]:
     if lengths:
         *points, total = itertools.accumulate(lengths)
         require(total, "==", size, "the parts must add up to the axis")
-    elif "num_outputs" in node.attrs:  # The last part may be shorter.
-        points = [_dims.ceildiv(size, count) * number for number in range(1, count)]
+    elif "num_outputs" in node.attrs:
+        points = split_points(size, count)
     else:
         return list(op.split(data, count, axis))
     return list(op.split(data, points, axis))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tvmlite.ir._dims import Size, ceildiv
 from tvmlite.ir._expr import Expr
 from tvmlite.relay.op import nn
 from tvmlite.relay.op._shape import expand_dims, squeeze
@@ -18,6 +19,12 @@ def unsqueeze(data: Expr, axes: Sequence[int]) -> Expr:
     for axis in sorted(checked_axes(axes, data.checked_type.ndim + len(axes))):
         data = expand_dims(data, axis)
     return data
+
+
+def split_points(size: Size, count: int) -> list[Size]:
+    """Where to cut an axis into `count` parts, of which the last may be shorter."""
+    length = ceildiv(size, count)
+    return [length * number for number in range(1, count)]
 
 
 def matmul(a: Expr, b: Expr, out_dtype: str = "") -> Expr:

@@ -364,6 +364,24 @@ for mode, fix in {"clip": lambda i: min(max(i, 0), 6), "wrap": lambda i: i % 7}.
         axis=0,
         mode=mode,
     )
+case(
+    "gather",
+    DTYPES,
+    lambda x, _: x[[[0, 0], [1, 1]], [[4, 0], [2, 2]]],
+    lambda d: [rows(d), np.array([[-1, 0], [2, 2]])],
+    axis=1,
+)
+case("gather_nd", DTYPES, lambda x, _: x[[6, 1], [2, 0]], lambda d: [rows(d), np.array([[-1, 1], [2, 0]])])
+for dtype in DTYPES:
+    case(
+        "one_hot",
+        (dtype,),
+        lambda _, on, off: np.array([[off, on], [off, off], [on, off]]),
+        lambda d: [np.array([1, -1, 0]), extremes(d)[-1, ...], extremes(d)[0, ...]],
+        depth=2,
+        axis=-1,
+        dtype=dtype,
+    )
 for mode in ("constant", "edge", "reflect", "wrap"):
     widths = ((1, 0), (0, 2), (7, 3))
     case(

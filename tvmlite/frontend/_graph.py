@@ -10,7 +10,7 @@ import onnx
 
 from tvmlite.driver._lower import facts_of
 from tvmlite.errors import FormatError, TVMError, UnsupportedError
-from tvmlite.frontend import _math_ops, _nn_ops, _shape_ops, _sized_ops  # noqa: F401  (For CONVERTERS.)
+from tvmlite.frontend import _index_ops, _math_ops, _nn_ops, _shape_ops, _sized_ops  # noqa: F401
 from tvmlite.frontend._functions import STANDARD_DOMAIN, standard_opset, version_of
 from tvmlite.frontend._inputs import input_types
 from tvmlite.frontend._node import CONVERTERS, Context, Node

@@ -74,6 +74,8 @@ def check_call(call: Call, size: Dim) -> None:
         inputs = list(map(placeholders, arg_types))
         results = apply_compute(call.op, call.attrs, inputs, call.checked_type)
         loops = kernel_of(call.op.name, flatten(inputs), flatten(results))
+        if not is_plain(loops) and size in loops._sizes:
+            raise ShardingError(f"it spells out its own loops; give it an {SHARDING} rule")
     else:
         raise ShardingError(f"it has neither a compute nor an {SHARDING} rule; give it one, or run Legalize")
     computing = []

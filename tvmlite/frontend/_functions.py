@@ -37,7 +37,7 @@ def inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     if standard_opset(model) is None and opsets:
         result.opset_import.add(domain="", version=max(opsets))
     del result.graph.node[:], result.functions[:]
-    result.graph.node.extend(_Inliner(model.functions, standard_opset(result)).nodes(model.graph.node, None))
+    result.graph.node.extend(Inliner(model.functions, standard_opset(result)).nodes(model.graph.node, None))
     return result
 
 
@@ -57,7 +57,7 @@ class _Call:
         return self._names.get(name, f"{self._prefix}{name}")
 
 
-class _Inliner:
+class Inliner:
     def __init__(self, functions: Iterable[onnx.FunctionProto], opset: int | None) -> None:
         self._functions = {(each.domain, each.name, each.overload): each for each in functions}
         self._opset = opset

@@ -10,7 +10,8 @@ import onnx
 
 from tvmlite.driver._lower import facts_of
 from tvmlite.errors import FormatError, TVMError, UnsupportedError
-from tvmlite.frontend import _index_ops, _math_ops, _nn_ops, _shape_ops, _sized_ops  # noqa: F401
+from tvmlite.frontend import _image_ops, _index_ops, _math_ops, _nn_ops, _sequence_ops, _shape_ops, _sized_ops  # noqa: F401
+from tvmlite.frontend._bodies import BY_BODY, body_of
 from tvmlite.frontend._functions import STANDARD_DOMAIN, standard_opset, version_of
 from tvmlite.frontend._inputs import input_types
 from tvmlite.frontend._node import CONVERTERS, Context, Node
@@ -23,7 +24,7 @@ from tvmlite.runtime._inputs import checked_array
 from tvmlite.runtime.ndarray import NDArray
 
 OLDEST_OPSET, NEWEST_OPSET = 9, 29
-OPERATORS = frozenset([*CONVERTERS, "If"])
+OPERATORS = frozenset([*CONVERTERS, *BY_BODY, "If"])
 
 # The name of a tensor, to its expression; or to the reason why there is none, in case it is used.
 _Scope = MutableMapping[str, Expr | str]
@@ -161,6 +162,8 @@ class _Importer:
         if not any(attribute.t.external_data or attribute.HasField("g") for attribute in proto.attribute):
             onnx.checker.check_node(_in_standard_domain(proto), self._checker)
         inputs = [self.context.known.fold(_look_up(name, scope)) if name else None for name in proto.input]
+        if proto.op_type in BY_BODY:
+            return self._convert_body(proto, inputs)
         attributes = [*_defaults(proto.op_type, self.context.opset), *proto.attribute]
         attrs = {attribute.name: self._attribute(attribute) for attribute in attributes}
         node = Node(proto.op_type, inputs, attrs, proto.output, self.context)
@@ -171,6 +174,17 @@ class _Importer:
             return self.convert_nodes(branch, ChainMap(constants, scope))
         results = CONVERTERS[proto.op_type](node)
         return results if isinstance(results, list) else [results]
+
+    def _convert_body(self, proto: onnx.NodeProto, inputs: Sequence[Expr | None]) -> list[Any]:
+        body, opset = body_of(_in_standard_domain(proto), inputs, outer := self.context.opset)
+        check_operators(body, opset)
+        scope: _Scope = {name: value for name, value in zip(proto.input, inputs) if value is not None}
+        self.context.opset = opset
+        try:
+            _Importer(self.context, onnx.IR_VERSION, self._read).convert_nodes(body, scope)
+        finally:
+            self.context.opset = outer
+        return [scope.get(name) for name in proto.output]
 
     def _attribute(self, attribute: onnx.AttributeProto) -> Any:
         value = onnx.helper.get_attribute_value(attribute)

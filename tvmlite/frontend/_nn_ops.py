@@ -27,6 +27,11 @@ def _matmul(node: Node) -> Expr:
     return matmul(*node.inputs)
 
 
+@converts("Einsum")
+def _einsum(node: Node) -> Expr:
+    return op.einsum(node.inputs, node.attrs["equation"])
+
+
 @converts("Gemm")
 @in_float32
 def _gemm(node: Node) -> Expr:
@@ -100,6 +105,26 @@ def _instance_norm(node: Node) -> Expr:
     scale, bias = (op.expand_dims(vector, 1, len(axes)) for vector in node.inputs[1:])
     deviation = x - op.mean(x, axes, keepdims=True)
     return deviation * _inverse_rms(node, deviation, axes) * scale + bias
+
+
+@converts("GroupNormalization")
+def _group_norm(node: Node) -> Expr:
+    (x, *vectors), groups = node.inputs, node.attrs["num_groups"]
+    if node.opset < 21:  # The scale and the bias had a value for each group.
+        vectors = [op.repeat(vector, shape_of(x)[1] // max(groups, 1), 0) for vector in vectors]
+    return op.nn.group_norm(x, *vectors, groups, epsilon=node.attrs["epsilon"])
+
+
+@converts("LpNormalization")
+@in_float32
+def _lp_norm(node: Node) -> Expr:
+    (x,), axis, power = node.inputs, node.attrs["axis"], node.attrs["p"]
+    if power not in (1, 2):
+        raise FormatError(f"p must be 1 or 2, not {power}")
+    norm = (
+        op.sum(op.abs(x), axis, keepdims=True) if power == 1 else op.sqrt(op.sum(x * x, axis, keepdims=True))
+    )
+    return op.where(op.equal(norm, 0), 0, x / norm)
 
 
 @converts("LRN")

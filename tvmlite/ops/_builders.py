@@ -3,7 +3,9 @@
 # isort: skip_file
 # ruff: noqa: F401
 from tvmlite.ops import _tensor
-from tvmlite.ops._indexed import gather, gather_nd, one_hot
+from tvmlite.ops._indexed import gather, gather_nd, one_hot, scatter_elements, scatter_nd
+from tvmlite.ops._nn import einsum
+from tvmlite.ops._sequential import cumprod, cumsum, topk
 from tvmlite.ops._shape import (
     arange, broadcast_to, broadcast_to_like, concatenate, expand_dims, from_sizes, full_like, ndarray_size,
     ones, ones_like, repeat, reshape, reshape_like, reverse, shape_of, slice_like, split, squeeze, stack,

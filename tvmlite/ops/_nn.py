@@ -13,8 +13,17 @@ from tvmlite.ir._op import COLUMN_AXIS, WEIGHT_TYPES, OpPattern
 from tvmlite.ir._types import TensorType
 from tvmlite.ops import _shape, _tensor
 from tvmlite.ops._define import Builder, define, define_view
-from tvmlite.ops._windows import POOLS, accumulating, conv1d, conv2d, conv3d
-from tvmlite.topi import _indexing, _linear, _upsampling
+from tvmlite.ops._windows import (
+    POOLS,
+    accumulating,
+    conv1d,
+    conv1d_transpose,
+    conv2d,
+    conv2d_transpose,
+    conv3d,
+    conv3d_transpose,
+)
+from tvmlite.topi import _einsum, _indexing, _linear, _pixel_blocks, _upsampling
 from tvmlite.topi import _nn as _formulas
 from tvmlite.topi._axes import checked_axis
 
@@ -25,6 +34,7 @@ __all__ = [
     "fast_softmax", "global_avg_pool1d", "global_avg_pool2d", "global_avg_pool3d", "global_max_pool1d",
     "global_max_pool2d", "global_max_pool3d", "layer_norm", "leaky_relu", "log_softmax", "matmul",
     "max_pool1d", "max_pool2d", "max_pool3d", "pad", "prelu", "relu", "softmax", "upsampling",
+    "conv1d_transpose", "conv2d_transpose", "conv3d_transpose", "depth_to_space", "group_norm", "space_to_depth",
 ]  # fmt: skip
 
 
@@ -55,6 +65,9 @@ bias_add = _nn(_formulas.bias_add, OpPattern.BROADCAST, 2, rules=_vectors(1))
 prelu = _nn(_formulas.prelu, OpPattern.BROADCAST, 2, support_level=3, rules=_vectors(1))
 layer_norm = _nn(_formulas.layer_norm, OpPattern.ROW, 3, rules=_vectors(2))
 batch_norm = _nn(_formulas.batch_norm, OpPattern.OPAQUE, 5, num_outputs=3, rules=_vectors(4))
+group_norm = _nn(_formulas.group_norm, OpPattern.OPAQUE, 3, rules=_vectors(2))
+depth_to_space = _nn(_pixel_blocks.depth_to_space, OpPattern.INJECTIVE, support_level=5)
+space_to_depth = _nn(_pixel_blocks.space_to_depth, OpPattern.INJECTIVE, support_level=5)
 batch_flatten = define_view("nn.batch_flatten", _formulas.batch_flatten, 2)
 _pad = _nn(_indexing.pad, OpPattern.INJECTIVE, support_level=2)
 upsampling = _nn(_upsampling.upsampling, OpPattern.INJECTIVE, support_level=2)
@@ -104,6 +117,7 @@ def _product(name: str, transposes_weight: Callable[[Attrs], bool], support_leve
 dense = _product("dense", lambda attrs: True)
 matmul = _product("matmul", lambda attrs: attrs.transpose_b)
 batch_matmul = _product("batch_matmul", lambda attrs: attrs.transpose_b, support_level=10)
+einsum = define("einsum", _einsum.einsum, pattern=OpPattern.OUT_ELEMWISE_FUSABLE)
 
 
 def _pools(kind: str) -> list[Builder]:

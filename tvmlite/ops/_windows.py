@@ -13,11 +13,11 @@ from tvmlite.arith._truth import is_users_call
 from tvmlite.errors import TVMError, TypeCheckError
 from tvmlite.ir._attrs import Attrs
 from tvmlite.ir._expr import Call, Expr
-from tvmlite.ir._op import COLUMN_AXIS, WEIGHT_TYPES, OpPattern
+from tvmlite.ir._op import COLUMN_AXIS, WEIGHT_TYPES, Op, OpPattern
 from tvmlite.ir._types import TensorType
 from tvmlite.ops._define import Builder, define
 from tvmlite.ops._spellings import layout_transform
-from tvmlite.topi import _pooling, _window
+from tvmlite.topi import _pooling, _transposed, _window
 from tvmlite.topi._window import SPATIAL, Window, check_layout, has_multiplier, per_axis
 from tvmlite.topi._window_spellings import warn_of_dropped_window
 
@@ -97,5 +97,17 @@ def _convolution(count: int) -> Builder:
     return _windowed(name, getattr(_window, name), num_inputs=2, reference=reference, rules=rules)
 
 
+def _transposed_convolution(count: int) -> Builder:
+    def weight_types(data: TensorType, attrs: Attrs) -> list[TensorType]:
+        (plain,) = Op.get(f"nn.conv{count}d").get_attr(WEIGHT_TYPES)(data, attrs)
+        sizes = dict(zip(attrs.kernel_layout, plain.shape))
+        sizes |= {"I": sizes["I"] * attrs.groups, "O": sizes["O"] // attrs.groups}
+        return [TensorType(list(sizes.values()), data.dtype)]
+
+    name = f"conv{count}d_transpose"
+    return _windowed(name, getattr(_transposed, name), num_inputs=2, rules={WEIGHT_TYPES: weight_types})
+
+
 conv1d, conv2d, conv3d = map(_convolution, SPATIAL)
+conv1d_transpose, conv2d_transpose, conv3d_transpose = map(_transposed_convolution, SPATIAL)
 POOLS = {name: _windowed(name, compute) for name, compute in _pooling.POOLS.items()}

@@ -14,7 +14,7 @@ from tvmlite.relay._ty import is_dynamic, scalar_type
 from tvmlite.relay.build_module import build, build_config, optimize
 from tvmlite.relay.expr import *  # noqa: F403
 from tvmlite.relay.expr_functor import ExprFunctor, ExprMutator, ExprVisitor
-from tvmlite.relay.op import annotation, nn
+from tvmlite.relay.op import annotation, image, nn
 from tvmlite.relay.scope_builder import ScopeBuilder
 
 __all__ = [
@@ -22,7 +22,7 @@ __all__ = [
     "Sequential", "TensorType", "TupleType", "Type", "analysis", "annotation", "build", "build_config",
     "build_module", "compare_fast_math", "create_executor", "explain", "expr", "expr_functor", "fromtext",
     "ir_pass", "is_dynamic", "nn", "op", "optimize", "parse", "parse_expr", "scalar_type", "scope_builder",
-    "transform",
+    "image", "transform",
 ]  # fmt: skip
 __all__ += expr.__all__
 __all__ += op._builders.__all__

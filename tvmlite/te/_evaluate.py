@@ -10,7 +10,10 @@ import numpy as np
 from tvmlite.arith import _dims, _evaluate
 from tvmlite.arith._dtypes import FLOATS
 from tvmlite.arith._expr import Expr, Reduce
+from tvmlite.te._loops import LoopOp
 from tvmlite.te._tensor import ComputeOp, RowOp, Tensor, stages_of
+from tvmlite.tir._interpreter import interpret
+from tvmlite.tir._nodes import Buffer, PrimFunc
 
 _ELEMENTS_AT_ONCE = 1 << 22
 
@@ -25,7 +28,18 @@ def evaluate(
                 arrays[tensor] = tensor.op.kernel(arrays[tensor.op.input_tensors[0]])
             elif isinstance(tensor.op, ComputeOp):
                 arrays[tensor] = _stage(tensor.op, arrays, sizes)
+            elif isinstance(tensor.op, LoopOp):
+                arrays[tensor] = _by_loops(tensor.op, arrays, sizes)
     return [arrays[tensor] for tensor in outputs]
+
+
+def _by_loops(op: LoopOp, arrays: Mapping[Tensor, np.ndarray], sizes: Mapping[Any, Any]) -> np.ndarray:
+    stage = op.output(0)
+    result = np.empty([_dims.substitute(size, sizes) for size in stage.shape], stage.dtype)
+    buffers = {x: Buffer(x.name, x.shape, x.dtype) for x in (*op.input_tensors, stage)}
+    function = PrimFunc(tuple(buffers.values()), op.statements(buffers))
+    interpret(function, [*(arrays[x] for x in op.input_tensors), result], sizes)
+    return result
 
 
 def _stage(op: ComputeOp, arrays: Mapping[Tensor, np.ndarray], sizes: Mapping[Any, Any]) -> np.ndarray:

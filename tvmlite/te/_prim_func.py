@@ -27,9 +27,10 @@ from tvmlite.arith._expr import (
 )
 from tvmlite.errors import InputError
 from tvmlite.ir._printer import UniqueNames
+from tvmlite.te._loops import LoopOp
 from tvmlite.te._tensor import VIEW, ComputeOp, Operation, RowOp, Tensor, compute, new_axis, stages_of
 from tvmlite.tir._blocks import in_own_loops, update_in
-from tvmlite.tir._nodes import Block, Buffer, IterVar, PrimFunc, RowCall, store, walk
+from tvmlite.tir._nodes import Block, Buffer, IterVar, PrimFunc, RowCall, Stmt, store, walk
 from tvmlite.tir._rewrite import map_expression
 
 
@@ -94,21 +95,29 @@ class Translation:
     def function(self, name: str) -> PrimFunc:
         blocks = [block for stage in self.stages for block in self.blocks[stage]]
         params = dict.fromkeys(self.buffers[param] for param in self.params)
+        spelled = [self.buffers[stage] for stage in self.stages if isinstance(stage.op, LoopOp)]
+        written = [*(buffer for block in blocks for buffer in block._written), *spelled]
         return PrimFunc(
             tuple(params),
-            tuple(loop for block in blocks for loop in in_own_loops(block)),
-            tuple(buffer for block in blocks for buffer in block._written if buffer not in params),
+            tuple(loop for stage in self.stages for loop in self._loops(stage)),
+            tuple(buffer for buffer in written if buffer not in params),
             name=name,
             facts=tuple(fact for stage in self.stages for fact in stage.op.facts),
-            _trusted=frozenset({"loops", "plain"}),
+            _trusted=frozenset({"loops"} if spelled else {"loops", "plain"}),
         )
+
+    def _loops(self, stage: Tensor) -> Iterable[Stmt]:
+        if isinstance(stage.op, LoopOp):
+            return stage.op.statements(self.buffers)
+        return (loop for block in self.blocks[stage] for loop in in_own_loops(block))
 
     def _blocks(self, stage: Tensor) -> Iterator[Block]:
         buffer, op = self.buffers[stage], stage.op
         if isinstance(op, RowOp):
             yield self._rows(op, buffer)
             return
-        assert isinstance(op, ComputeOp)
+        if not isinstance(op, ComputeOp):
+            return
         axes = {x.symbol: _dims.loop_index(f"v_{x.name}", x.extent) for x in (*op.axis, *op.reduce_axis)}
         iter_vars = tuple(IterVar(axes[x.symbol], 0, x.reduces) for x in (*op.axis, *op.reduce_axis))
         at = [axes[axis.symbol] for axis in op.axis]

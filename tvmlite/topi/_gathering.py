@@ -15,10 +15,14 @@ from tvmlite.te._tensor import keeps_facts
 from tvmlite.topi._axes import checked_axis, replaced, require_same_dtype
 
 
+def require_integers(indices: Tensor | Expr) -> None:
+    if indices.dtype not in INTEGERS:
+        raise TypeCheckError(f"indices are integers, not {indices.dtype}; cast with astype")
+
+
 def checked(index: Expr, size: Size) -> Expr:
     """A position on an axis of `size`. A negative index counts from the end; one out of range raises."""
-    if index.dtype not in INTEGERS:
-        raise TypeCheckError(f"indices are integers, not {index.dtype}; cast with astype")
+    require_integers(index)
     index = te.min(index, 2**63 - 1) if index.dtype == "uint64" else index
     return apply("checked_index", index.astype("int64"), size)
 

@@ -109,6 +109,38 @@ def layer_norm(
     return _normalized(data, deviation, variance, gamma if scale else None, beta if center else None, axis)
 
 
+@keeps_facts
+def group_norm(
+    data: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    num_groups: int,
+    axis: int = 1,
+    epsilon: float = 1e-5,
+    center: bool = True,
+    scale: bool = True,
+) -> Tensor:
+    """Normalise each group of channels (`axis`) of each item of the batch, then scale by gamma and add beta."""
+    require_floats(data)
+    axis = checked_axis(axis, data.ndim)
+    require(1, "<=", axis, "the first axis is the batch, so the channels need another")
+    require(1, "<=", num_groups, "there must be at least one group")
+    per_group = data.shape[axis] // num_groups
+    require(per_group * num_groups, "==", data.shape[axis], "num_groups must divide the channels")
+    shape = [
+        data.shape[0],
+        product(data.shape[1:axis]),
+        num_groups,
+        per_group * product(data.shape[axis + 1 :]),
+    ]
+    groups = view(widened(data), shape)
+    deviation = groups - _reduction.mean(groups, (1, 3), keepdims=True)
+    variance = _reduction.mean(deviation * deviation, (1, 3), keepdims=True) + epsilon
+    result = view(deviation * OPERATORS["rsqrt"](variance), data.shape)
+    result = result * _along(gamma, data, axis) if scale else result
+    return (result + _along(beta, data, axis) if center else result).astype(data.dtype)
+
+
 def batch_norm(
     data: Tensor,
     gamma: Tensor,

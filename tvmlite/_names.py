@@ -67,6 +67,7 @@ _PLACES = {name: name for name in _LAZY_MODULES.split()} | {
     "relay.function": "relay.expr",
     "relay.load_param_dict": "runtime:load_param_dict",
     "relay.module": "relay",
+    "relay.image": "relay.op.image",
     "relay.nn": "relay.op.nn",
     "relay.op.nn.nn": "relay.op.nn",
     "relay.op.reduce": "relay.op",
@@ -141,12 +142,9 @@ _INSTEAD = {
         relay.testing.dcgan relay.testing.densenet relay.testing.dqn relay.testing.inception_v3
         relay.testing.lstm relay.testing.mobilenet relay.testing.resnet_3d relay.testing.squeezenet
         relay.testing.synthetic relay.testing.vgg""",
-    "`tvmlite ops` lists the ops, and relay.op.define adds one.": """relay.vision relay.image relay.random
-        relay.reverse_reshape
-        relay.op.vision relay.op.image relay.op.random relay.argsort relay.topk relay.cumsum relay.gather
-        relay.gather_nd relay.nonzero relay.one_hot relay.scatter_nd relay.sort relay.unique
-        relay.op.nn.conv1d_transpose relay.op.nn.conv2d_transpose relay.op.nn.conv3d_transpose
-        relay.op.nn.deformable_conv2d relay.op.nn.group_norm relay.op.nn.instance_norm relay.op.nn.lrn
+    "`tvmlite ops` lists the ops, and relay.op.define adds one.": """relay.vision relay.random
+        relay.reverse_reshape relay.op.vision relay.op.random relay.argsort relay.nonzero relay.sort
+        relay.unique relay.op.nn.deformable_conv2d relay.op.nn.instance_norm relay.op.nn.lrn
         topi.image topi.vision""",
     "`tvmlite passes` lists the passes.": """relay.transform.AnnotateTarget relay.transform.CanonicalizeCast
         relay.transform.CombineParallelBatchMatmul relay.transform.CombineParallelConv2D

@@ -33,6 +33,7 @@ from tvmlite.ops._define import apply_compute
 from tvmlite.schedules import default_schedule
 
 BITS = ("bool", *INTEGERS)
+OWN_LOOPS = {"cumprod", "cumsum", "recurrence", "scatter_elements", "scatter_nd", "topk"}
 
 
 @functools.cache
@@ -382,6 +383,98 @@ for dtype in DTYPES:
         axis=-1,
         dtype=dtype,
     )
+
+
+def scattered(x, _, updates):
+    result = x.copy()
+    result[6] = np.maximum(np.maximum(x[6], updates[0]), updates[1])
+    return result
+
+
+def top_two(x):
+    order = [
+        sorted(range(5), key=lambda j: (row[j] == row[j], -row[j] if row[j] == row[j] else 0))[:2]
+        for row in x
+    ]
+    return [np.take_along_axis(x, np.array(order), 1), np.array(order)]
+
+
+def hidden_states(inputs, weight, initial, *_):
+    step = lambda state, x: np.maximum(x + state @ weight, 0)  # noqa: E731
+    return np.array(list(itertools.accumulate(inputs, step, initial=initial)))
+
+
+def spread(x, weight):
+    return np.kron(x[:, 0], weight[0])[None] + np.kron(x[:, 1], weight[1])[None]
+
+
+case(
+    "scatter_nd",
+    DTYPES,
+    scattered,
+    lambda d: [small(d, 7, 5), np.array([[-1, 6]]), small(d, 2, 5)],
+    mode="max",
+    ulps=1,
+)
+case(
+    "scatter_elements",
+    DTYPES,
+    lambda x, _, u: np.array([u[1], x[1], u[2]]),
+    lambda d: [small(d, 3), np.array([0, 0, -1]), extremes(d)[[0, -1, 1]]],
+    axis=0,
+)
+case("cumsum", NUMBERS, lambda x: np.cumsum(x, 1), lambda d: [rows(d)], axis=1)
+case("cumprod", NUMBERS, lambda x: np.cumprod(np.append(1, x))[:-1], shaped((2, 3)), exclusive=True)
+for dtype in NUMBERS:
+    case("topk", (dtype,), top_two, lambda d: [rows(d)], k=2, dtype=dtype)
+case(
+    "recurrence",
+    FLOATS,
+    hidden_states,
+    lambda d: [*shaped((2, 1, 2), (2, 2), (1, 1, 2), (3, 2))(d), np.ones((2, 1), bool)],
+    cell="rnn",
+    activations=[("relu", 0.0, 0.0)],
+)
+case(
+    "einsum",
+    NUMBERS,
+    lambda xs: (xs[0] @ xs[1]).T,
+    lambda d: [shaped((3, 4), (4, 5))(d)],
+    equation="ij,jk->ki",
+)
+for count in (1, 2, 3):
+    ones = (1,) * (count - 1)
+    case(
+        f"nn.conv{count}d_transpose",
+        NUMBERS,
+        spread,
+        shaped((1, 2, *ones, 3), (2, 1, *ones, 2)),
+        strides=(*ones, 2),
+    )
+    case(
+        f"image.resize{count}d",
+        DTYPES,
+        lambda x: x[..., [0, 1, 3]],
+        shaped((1, 2, *ones, 5)),
+        size=(*ones, 3),
+        method="nearest_neighbor",
+        coordinate_transformation_mode="asymmetric",
+    )
+case(
+    "nn.depth_to_space",
+    DTYPES,
+    lambda x: x.reshape(2, 2, 2).transpose(2, 0, 1)[None],
+    shaped((1, 8, 1, 1)),
+    block_size=2,
+)
+case(
+    "nn.space_to_depth",
+    DTYPES,
+    lambda x: x.transpose(0, 2, 3, 1).reshape(1, 8, 1, 1),
+    shaped((1, 2, 2, 2)),
+    block_size=2,
+)
+case("nn.group_norm", FLOATS, layer_norm, with_vectors(2), ulps=6, floor=2, num_groups=1)
 for mode in ("constant", "edge", "reflect", "wrap"):
     widths = ((1, 0), (0, 2), (7, 3))
     case(
@@ -442,7 +535,8 @@ def mismatch(case, got, want):
             scale = np.maximum(np.abs(want), want.dtype.type(case.floor))
             slack = min(case.ulps, 1 if want.dtype == "float16" else 99) * np.spacing(scale / 2) * 2
             right |= np.abs(got - want) <= slack
-        if "axis" not in case.attrs and "pool" not in case.name:  # A sum's zero may have either sign.
+        is_sum = "axis" in case.attrs or "pool" in case.name or "_transpose" in case.name
+        if not is_sum:  # A sum's zero may have either sign.
             right &= np.signbit(got) == np.signbit(want)
         right |= np.isnan(got) & np.isnan(want)
     return (
@@ -503,8 +597,17 @@ def test_folded(dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_compiled(dtype):
+    check_compiled([case for case in cases_in(dtype) if case.name not in OWN_LOOPS], dtype, default_schedule)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "uint8"])
+def test_compiled_from_their_own_loops(dtype):
+    check_compiled([case for case in cases_in(dtype) if case.name in OWN_LOOPS], dtype, tvmlite.tir.Schedule)
+
+
+def check_compiled(cases, dtype, schedule):
     """As one kernel, which joins all results of a dtype end to end: far cheaper than a kernel for each."""
-    cases, inputs = cases_in(dtype), {}
+    inputs = {}
 
     def placeholder(array):
         key = (array.dtype, array.shape, array.tobytes())
@@ -525,7 +628,7 @@ def test_compiled(dtype):
     tensors, arrays = zip(*inputs.values())
     outputs = [np.empty(x.shape, x.dtype) for x in joined]
     function = te.create_prim_func([*tensors, *joined])
-    tvmlite.build(default_schedule(function).mod)(*arrays, *outputs)
+    tvmlite.build(schedule(function).mod)(*arrays, *outputs)
 
     values = {}
     for group, output in zip(by_dtype.values(), outputs):

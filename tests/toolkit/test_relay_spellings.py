@@ -200,7 +200,7 @@ def test_what_cannot_be_honoured_is_refused():
     with pytest.raises(UnsupportedError, match="newshape must be known"):
         relay.reshape(x, relay.var("shape", shape=(1,), dtype="int32"))
     with pytest.raises(UnsupportedError, match="fixed height and width"):
-        run_infer_type(nn.upsampling(x, 2, 2, method="bilinear"))
+        run_infer_type(nn.upsampling(x, 2, 1.5, method="bilinear"))
     with pytest.raises(TypeCheckError, match="differ"):
         run_infer_type(nn.dense(const(BYTES), const(WEIGHT)))
     with pytest.raises(UnsupportedError, match="one executor"):

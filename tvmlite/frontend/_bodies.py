@@ -11,9 +11,9 @@ from tvmlite.frontend._node import dtype_of, shape_of
 from tvmlite.ir._expr import Expr
 
 BY_BODY = frozenset([
-    "AffineGrid", "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad", "GeGLU", "GroupedMatMul",
-    "HammingWindow", "HannWindow", "MeanVarianceNormalization", "NegativeLogLikelihoodLoss", "RotaryEmbedding",
-    "Shrink", "SoftmaxCrossEntropyLoss", "SwiGLU",
+    "AffineGrid", "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad", "GeGLU",
+    "GroupedMatMul", "HammingWindow", "HannWindow", "MeanVarianceNormalization", "NegativeLogLikelihoodLoss",
+    "RotaryEmbedding", "Shrink", "SoftmaxCrossEntropyLoss", "SwiGLU",
 ])  # fmt: skip
 
 
@@ -27,7 +27,7 @@ def _type_of(value: Expr | None) -> onnx.TypeProto:
 
 
 def body_of(node: onnx.NodeProto, inputs: Sequence[Expr | None], opset: int) -> tuple[onnx.GraphProto, int]:
-    """The nodes that stand for `node`, from its inputs' names to its outputs'; and the opset that they are in."""
+    """The nodes that stand for `node`, with its own names for inputs and outputs; and their opset."""
     schema = onnx.defs.get_schema(node.op_type, opset)
     is_fixed = schema.has_function  # type: ignore[attr-defined]
     versions = getattr(schema, f"{'' if is_fixed else 'context_dependent_'}function_opset_versions")

@@ -67,7 +67,7 @@ def _active_steps(lengths: Expr | None, steps: Any, batch: Any) -> Expr:
     # Taking from 0, 1, ..., steps raises for any other length.
     lengths = op.take(
         op.arange(0, steps + 1, 1, "int64"),
-        op.where(lengths < 0, lengths - steps - 1, lengths),
+        op.where(lengths < 0, lengths - op.from_sizes([steps + 1]), lengths),
         0,
         mode="raise",
     )

@@ -34,7 +34,8 @@ __all__ = [
     "fast_softmax", "global_avg_pool1d", "global_avg_pool2d", "global_avg_pool3d", "global_max_pool1d",
     "global_max_pool2d", "global_max_pool3d", "layer_norm", "leaky_relu", "log_softmax", "matmul",
     "max_pool1d", "max_pool2d", "max_pool3d", "pad", "prelu", "relu", "softmax", "upsampling",
-    "conv1d_transpose", "conv2d_transpose", "conv3d_transpose", "depth_to_space", "group_norm", "space_to_depth",
+    "conv1d_transpose", "conv2d_transpose", "conv3d_transpose", "depth_to_space", "group_norm",
+    "space_to_depth",
 ]  # fmt: skip
 
 

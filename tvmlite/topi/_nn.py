@@ -120,7 +120,7 @@ def group_norm(
     center: bool = True,
     scale: bool = True,
 ) -> Tensor:
-    """Normalise each group of channels (`axis`) of each item of the batch, then scale by gamma and add beta."""
+    """Normalise each group of channels (`axis`) in each item of the batch, scale by gamma and add beta."""
     require_floats(data)
     axis = checked_axis(axis, data.ndim)
     require(1, "<=", axis, "the first axis is the batch, so the channels need another")

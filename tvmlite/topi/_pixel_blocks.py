@@ -27,7 +27,7 @@ def _divided(size: Size, divisor: int, what: str) -> Size:
 
 @keeps_facts
 def depth_to_space(data: Tensor, block_size: int, layout: str = "NCHW", mode: str = "DCR") -> Tensor:
-    """Spread channels over blocks of pixels. A block's channels are neighbours in mode "CRD", not in "DCR"."""
+    """Spread channels over blocks of pixels. Those of a block are neighbours in mode "CRD", not "DCR"."""
     sizes, area = _sizes(data, block_size, layout, mode), block_size**2
     depth = _divided(sizes["C"], area, "number of channels")
 

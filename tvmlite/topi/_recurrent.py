@@ -121,7 +121,7 @@ def recurrence(
     activations: Sequence[Any],
     clip: float | None = None,
 ) -> Tensor:
-    """The state of an "rnn", "gru" or "lstm" cell before and after each step: (steps + 1, parts, batch, width).
+    """An "rnn", "gru" or "lstm" cell's state around each step: (steps + 1, parts, batch, width).
 
     `inputs` is (steps, batch, gates * width), `weight` (width, gates * width) and `initial` (parts, batch,
     width). `vectors` (3, width) holds peepholes or a bias. Where `active` (steps, batch) is false, the state

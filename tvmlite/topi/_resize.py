@@ -31,7 +31,7 @@ _REACH = {"nearest_neighbor": 0, "linear": 1, "cubic": 2}  # How many pixels to 
 
 
 def as_ratio(number: Any) -> Fraction:
-    """The simple fraction that a float32 stands for, such as 7/10; failing that, one as near as float32 is."""
+    """The simple fraction that a float32 stands for, such as 7/10; or else one as near as float32 is."""
     if not (isinstance(number, int | float) and abs(number) < _FINEST):
         raise TypeCheckError(f"scales and regions are numbers below 2^24, not {number!r}")
     simple = Fraction(number).limit_denominator(_SIMPLE)
@@ -218,7 +218,7 @@ def resizing(rank: int) -> Callable[..., Tensor]:
         return result.astype(as_dtype(out_dtype or data.dtype))
 
     resize.__name__ = f"resize{rank}d"
-    resize.__doc__ = f"""Resize {rank} spatial axes to `size`, by method "nearest_neighbor", "linear" or "cubic".
+    resize.__doc__ = f"""Resize {rank} spatial axes to `size`, by "nearest_neighbor", "linear" or "cubic".
 
     The options mean what those of ONNX's Resize do. Beyond Relay's, `scales` takes the place of the ratios of
     the sizes, and `antialias` widens the filter when shrinking.

@@ -4,7 +4,7 @@ import importlib
 
 from tvmlite.errors import MissingExtra
 
-_EXTRA_WITH = {"onnx": "onnx", "matplotlib": "plot", "dask": "dask", "pytest": "test"}
+_EXTRA_WITH = {"onnx": "onnx", "matplotlib": "plot", "dask": "dask", "torch": "torch", "pytest": "test"}
 
 
 def require_extra(module: str, purpose: str) -> None:

@@ -137,7 +137,7 @@ _INSTEAD = {
     "Export the model to ONNX and use relay.frontend.from_onnx.": """relay.frontend.from_caffe
         relay.frontend.from_caffe2 relay.frontend.from_coreml relay.frontend.from_darknet
         relay.frontend.from_keras relay.frontend.from_mxnet relay.frontend.from_oneflow
-        relay.frontend.from_paddle relay.frontend.from_pytorch relay.frontend.from_tensorflow
+        relay.frontend.from_paddle relay.frontend.from_tensorflow
         relay.frontend.from_tflite relay.testing.darknet relay.testing.tf relay.testing.yolo_detection
         relay.testing.dcgan relay.testing.densenet relay.testing.dqn relay.testing.inception_v3
         relay.testing.lstm relay.testing.mobilenet relay.testing.resnet_3d relay.testing.squeezenet

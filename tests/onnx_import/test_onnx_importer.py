@@ -344,7 +344,7 @@ def test_the_manual_lists_exactly_the_operators():
 
 def test_other_frontends_point_to_onnx():
     with pytest.raises(UnsupportedError, match=r"ONNX.*docs/coming-from-tvm\.md"):
-        frontend.from_pytorch(None, [])
+        frontend.from_tensorflow(None)
     assert not hasattr(frontend, "from_nowhere")
 
 

@@ -1,3 +1,3 @@
-"""Programs from elsewhere: ONNX models and Relay's text. Users reach them through `relay`."""
+"""Programs from elsewhere: ONNX and PyTorch models, and Relay's text. Users reach them through `relay`."""
 
 __all__: list[str] = []

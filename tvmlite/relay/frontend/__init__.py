@@ -1,4 +1,4 @@
-"""`relay.frontend`: models from other systems. They all come in through ONNX (docs/onnx.md)."""
+"""`relay.frontend`: models from ONNX (docs/onnx.md) and from PyTorch (docs/pytorch.md)."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +8,7 @@ from tvmlite._extras import require_extra
 from tvmlite.ir._module import IRModule
 from tvmlite.runtime.ndarray import NDArray
 
-__all__ = ["from_onnx"]
+__all__ = ["from_onnx", "from_pytorch"]
 
 
 def from_onnx(
@@ -28,6 +28,21 @@ def from_onnx(
     from tvmlite.frontend._graph import import_model
 
     return import_model(model, shape, dtype, opset, freeze_params)
+
+
+def from_pytorch(
+    script_module: Any, input_infos: Any = None, *, default_dtype: str = "float32", freeze_params: bool = True
+) -> tuple[IRModule, dict[str, NDArray]]:
+    """A typed module and its parameters, from an `nn.Module`, an `ExportedProgram` or TorchScript.
+
+    `input_infos` is example inputs (a tensor, a tuple, or a dict by keyword), or a list of `(name, shape)` or
+    `(name, (shape, dtype))`, in which a size may be a name. An exported program needs none. The weights are
+    copied: with `freeze_params` into constants, and otherwise into parameters named as in `state_dict`.
+    """
+    require_extra("torch", "reading a PyTorch model")
+    from tvmlite.frontend._torch._export import import_program
+
+    return import_program(script_module, input_infos, default_dtype, freeze_params)
 
 
 _names.attach(__name__)

@@ -188,12 +188,15 @@ def many_ops(x, index):
     written = x.clone()
     written[:, 1::2] = 7
     written[0] += 1
+    written[:, index] = x[:, :3]
+    written[x > 1] = 0
     query = x.reshape(1, 2, 2, 6)
     nothing_for_one = torch.tensor([[True, False], [False, False]])
     return [
         *(x + index[0], index / 2, index // -2, index % -3, (index > 1.5) + (index < 1), ~index, 2**x, x**3),
         *(x.clamp(min=0), x.round(), x.sign(), functional.gelu(x, approximate="tanh"), functional.elu(x)),
         *(x.sum(), (x > 0).sum(0), x.var(1), x.argmax(), *x.min(0), (x > 0).all(1), x.log_softmax(0)),
+        *(x.cumsum(1), *x.topk(2), *x.sort(0), x.scatter_add(1, index[None], x)),
         *(x[-1], x[-9:3, 1::2], x[index, -index], x[:, index], x.gather(1, index[None]), *x.split(4, 1)),
         *(
             x.flip(0),
@@ -227,7 +230,13 @@ def test_ops():
 
 def test_a_cnn_by_names_and_shapes():
     pools = nn.MaxPool2d(3, 2, 1), nn.AvgPool2d(2), nn.AdaptiveAvgPool2d(2)
-    model = nn.Sequential(nn.Conv2d(3, 4, 3, 1, (1, 2)), nn.BatchNorm2d(4), *pools, nn.GroupNorm(2, 4))
+    model = nn.Sequential(
+        nn.Conv2d(3, 4, 3, 1, (1, 2)),
+        nn.BatchNorm2d(4),
+        *pools,
+        nn.GroupNorm(2, 4),
+        nn.ConvTranspose2d(4, 2, 3, 2, 1, 1),
+    )
     x, infos = torch.randn(1, 3, 12, 10), [("image", ("batch", 3, 12, 10))]
     model(x)  # Moves the statistics.
     mod, params = from_pytorch(model.eval(), infos, freeze_params=False)

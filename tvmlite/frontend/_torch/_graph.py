@@ -10,7 +10,8 @@ from torch import fx
 from tvmlite import ops as op
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import TVMError, UnsupportedError
-from tvmlite.frontend._torch._aten import COMPARISONS, CONVERTERS, Converter
+from tvmlite.frontend._torch import _math_ops, _nn_ops, _shape_ops  # noqa: F401  (For CONVERTERS.)
+from tvmlite.frontend._torch._converters import COMPARISONS, CONVERTERS, Converter
 from tvmlite.frontend._torch._sizes import SYMBOLIC, Sizes
 from tvmlite.frontend._torch._tensors import check_tensor, dtype_name, view_of
 from tvmlite.ir._declared import as_declared

@@ -419,7 +419,7 @@ case(
 case(
     "scatter_elements",
     DTYPES,
-    lambda x, _, u: np.array([u[1], x[1], u[2]]),
+    lambda x, _, u: np.array([u[1], x[1], u[2]], x.dtype),
     lambda d: [small(d, 3), np.array([0, 0, -1]), extremes(d)[[0, -1, 1]]],
     axis=0,
 )

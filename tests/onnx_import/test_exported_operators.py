@@ -9,7 +9,7 @@ import pytest
 from onnx_models import run_onnxruntime
 
 from tvmlite import relay
-from tvmlite.errors import IndexOutOfRange, InputError, TypeCheckError
+from tvmlite.errors import IndexOutOfRange, InputError, TypeCheckError, UnsupportedError
 
 RANDOM = np.random.default_rng(0)
 
@@ -87,6 +87,30 @@ def test_scans_scatters_and_top_k():
     check(model_of("float[b, t] x, int64[b, k] i", nodes, weights), *samples)
 
 
+def test_assignment_under_a_mask():
+    """wav2vec2 zeroes its padding so."""
+    nodes = [
+        "shape = Shape<start=0>(x)",
+        "mask = Expand(padding, shape)",
+        "found = NonZero(mask)",
+        "at = Transpose<perm=[1, 0]>(found)",
+        "count = Shape<end=1>(at)",
+        "filled = Expand(value, count)",
+        "updates = Reshape(filled, flat)",
+    ]
+
+    def model(reduction):
+        scatter = f'y = ScatterND<reduction="{reduction}">(x, at, updates)'
+        return model_of(
+            "float[b, t] x, bool[t] padding, float value", [*nodes, scatter], "int64[1] flat = {-1}"
+        )
+
+    inputs = {"x": normal(2, 3), "padding": np.array([True, False, True]), "value": np.array(7, "float32")}
+    check(model("none"), inputs, compiles=False)
+    with pytest.raises(UnsupportedError, match="NonZero"):
+        relay.frontend.from_onnx(model("add"))
+
+
 def test_a_long_running_sum_keeps_its_accuracy():
     x = relay.var("x", shape=(10**6,))
     last = relay.create_executor().evaluate(relay.Function([x], relay.cumsum(x)))(
@@ -160,7 +184,8 @@ def test_attention_with_rotation_a_past_and_grouped_heads():
         "r = RotaryEmbedding(q, angles, angles)",
         "y, yk, yv = Attention<is_causal=1>(r, k, k, mask, past, past)",
     ]
-    inputs = "float[b, 4, s, 8] q, float[b, 2, s, 8] k, float[b, 2, p, 8] past, float[b, s, 4] angles, float[s, t] mask"
+    inputs = "float[b, 4, s, 8] q, float[b, 2, s, 8] k, float[b, 2, p, 8] past"
+    inputs += ", float[b, s, 4] angles, float[s, t] mask"
     samples = [
         {
             "q": normal(2, 4, s, 8),

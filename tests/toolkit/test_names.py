@@ -69,7 +69,7 @@ from tvm import autotvm, cuda, relay
 from tvm.contrib.download import download_testdata
 from tvm.relay.analysis import Feature
 from tvm.relay.backend import Executor
-from tvm.relay.nn import conv2d_transpose
+from tvm.relay.nn import deformable_conv2d
 from tvm.relay.qnn.op import quantize
 from tvm.relay.testing import check_grad, run_infer_type
 from tvm.relay.transform import ToMixedPrecision
@@ -91,7 +91,7 @@ for use in sys.argv[1:]:
         "download_testdata('url', 'file')": "contrib.download",
         "Feature.fVar": "relay.analysis.Feature",
         "isinstance(1, Executor)": "relay.backend",
-        "conv2d_transpose(1, 2)": "relay.op.nn.conv2d_transpose",
+        "deformable_conv2d(1, 2)": "relay.op.nn.deformable_conv2d",
         "quantize[0]": "relay.qnn",
         "check_grad(None)": "relay.testing.check_grad",
         "ToMixedPrecision()": "relay.transform.ToMixedPrecision",

@@ -1,6 +1,7 @@
 """Operators that ONNX itself defines as a function of simpler ones. Those are imported in their place."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -28,17 +29,17 @@ def _type_of(value: Expr | None) -> onnx.TypeProto:
 
 def body_of(node: onnx.NodeProto, inputs: Sequence[Expr | None], opset: int) -> tuple[onnx.GraphProto, int]:
     """The nodes that stand for `node`, with its own names for inputs and outputs; and their opset."""
-    schema = onnx.defs.get_schema(node.op_type, opset)
-    is_fixed = schema.has_function  # type: ignore[attr-defined]
+    schema: Any = onnx.defs.get_schema(node.op_type, opset)
+    is_fixed = schema.has_function
     versions = getattr(schema, f"{'' if is_fixed else 'context_dependent_'}function_opset_versions")
     version = max((each for each in versions if each <= opset), default=min(versions, default=opset))
     if is_fixed:
-        text = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]
+        text = schema.get_function_with_opset_version(version)
     else:
         types = [_type_of(value).SerializeToString() for value in inputs]
         text = schema.get_context_dependent_function_with_opset_version(
             version, node.SerializeToString(), types
-        )  # type: ignore[attr-defined]
+        )
     function = onnx.FunctionProto.FromString(text)
     if not function.node:
         raise FormatError("ONNX defines no function for these inputs and attributes")

@@ -14,6 +14,7 @@ from tvmlite.frontend import _image_ops, _index_ops, _math_ops, _nn_ops, _sequen
 from tvmlite.frontend._bodies import BY_BODY, body_of
 from tvmlite.frontend._functions import STANDARD_DOMAIN, standard_opset, version_of
 from tvmlite.frontend._inputs import input_types
+from tvmlite.frontend._masked_assignment import without_masked_assignments
 from tvmlite.frontend._node import CONVERTERS, Context, Node
 from tvmlite.frontend._protobuf import read_model, read_tensor
 from tvmlite.ir._expr import Constant, Expr, Function, Tuple, Var
@@ -100,7 +101,7 @@ def check_operators(graph: onnx.GraphProto, opset: int) -> None:
         )
     used = {
         str(node.op_type) if node.domain in STANDARD_DOMAIN else f"{node.domain}.{node.op_type}"
-        for node in graph.node
+        for node in without_masked_assignments(graph)
     }
     if missing := sorted(used - OPERATORS):
         raise UnsupportedError(
@@ -131,7 +132,7 @@ class _Importer:
 
     def convert_nodes(self, graph: onnx.GraphProto, scope: _Scope) -> list[Expr]:
         """Convert each node, and return the graph's outputs."""
-        for node in graph.node:
+        for node in without_masked_assignments(graph):
             label = f"{node.op_type} node {node.name or next(iter(node.output), '')!r}"
             try:
                 results = self._convert(node, scope)

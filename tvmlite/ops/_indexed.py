@@ -1,6 +1,7 @@
 """Ops that read or write the elements which a tensor of indices names."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,8 @@ def gather(data: Expr, axis: int, indices: Expr) -> Expr:
 
 
 def _scattered(data: np.ndarray, at: Sequence[np.ndarray], updates: np.ndarray, reduction: str) -> np.ndarray:
+    if not updates.size:
+        return data
     if reduction == "mean":
         wide = summable(placeholder((), data.dtype.name)).dtype
         totals = _scattered(data.astype(wide), at, updates.astype(wide), "add")
@@ -51,9 +54,9 @@ def _checked(index: np.ndarray, size: int) -> np.ndarray:
 def _elements_scattered(
     data: np.ndarray, indices: np.ndarray, updates: np.ndarray, axis: int, reduction: str
 ) -> np.ndarray:
-    at = list(np.indices(indices.shape, sparse=True))
+    at: list[Any] = list(np.indices(indices.shape, sparse=True))
     at[axis] = indices
-    return _scattered(data, at if indices.size else [indices] * data.ndim, updates, reduction)
+    return _scattered(data, at, updates, reduction)
 
 
 scatter_elements = define(

@@ -15,7 +15,7 @@ from tvmlite.tir._nodes import Buffer
 from tvmlite.topi._axes import require_floats, require_same_dtype
 
 # Each takes a value, an alpha and a beta.
-ACTIVATIONS: dict[str, Callable[..., Expr]] = {
+ACTIVATIONS: dict[str, Any] = {
     "relu": lambda x, *_: te.max(x, 0),
     "tanh": lambda x, *_: te.tanh(x),
     "sigmoid": lambda x, *_: te.sigmoid(x),

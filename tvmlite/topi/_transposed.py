@@ -14,11 +14,12 @@ from typing import Any
 from tvmlite import te
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
-from tvmlite.arith._expr import Expr, apply
+from tvmlite.arith._expr import Expr, apply, unravel
 from tvmlite.arith._facts import require
 from tvmlite.te import Tensor
 from tvmlite.te._tensor import keeps_facts
 from tvmlite.topi._linear import operands_of_product
+from tvmlite.topi._shape import view
 from tvmlite.topi._window import SPATIAL, check_layout, check_out_layout, pad_widths, per_axis
 
 _MOST_UNROLLED = 16  # Terms of one result.
@@ -45,13 +46,15 @@ def _contributions(data: Tensor, weight: Tensor, layout: str, kernel_layout: str
     require(per_group * groups, "==", kernel["I"], "groups must divide the input channels")
     k = te.reduce_axis((0, per_group))
 
-    def element(batch: Any, group: Any, channel: Any, *i: Any) -> Expr:
-        tap = {"I": group * per_group + k, "O": channel, **dict(zip(letters, i))}
-        pixel = {"N": batch, "C": tap["I"], **dict(zip(letters, i[len(letters) :]))}
-        return te.sum(data[[pixel[x] for x in layout]] * weight[[tap[x] for x in kernel_layout]], k)
+    rows, columns = [kernel[x] for x in "O" + letters], [image[x] for x in letters]
 
-    shape = [image["N"], groups, kernel["O"], *(sizes[x] for sizes in (kernel, image) for x in letters)]
-    return te.compute(shape, element, "contributions")
+    def element(batch: Any, group: Any, row: Any, column: Any) -> Expr:
+        tap = {"I": group * per_group + k, **dict(zip("O" + letters, unravel(row.size, rows)))}
+        pixel = {"N": batch, "C": tap["I"], **dict(zip(letters, unravel(column.size, columns)))}
+        return te.sum(weight[[tap[x] for x in kernel_layout]] * data[[pixel[x] for x in layout]], k)
+
+    shape = [image["N"], groups, _dims.product(rows), _dims.product(columns)]
+    return view(te.compute(shape, element, "contributions"), [*shape[:2], *rows, *columns])
 
 
 def transposed_convolution(count: int) -> Callable[..., Tensor]:

@@ -1,3 +1,4 @@
+import ml_dtypes  # noqa: F401  (So that NumPy knows the name "bfloat16".)
 import pytest
 import sanitizing
 

@@ -18,6 +18,7 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import sanitizing
 
@@ -79,7 +80,7 @@ class Unsuitable(Exception):
 
 
 def rounding(values, dtype, ulps):
-    return ulps * (np.finfo(dtype).eps * np.abs(values) + float(np.finfo(dtype).smallest_subnormal))
+    return ulps * (ml_dtypes.finfo(dtype).eps * np.abs(values) + float(np.finfo(dtype).smallest_subnormal))
 
 
 # Each of these bounds the error of `result`, given the op in float64, its operands and their errors.
@@ -111,7 +112,7 @@ def summed(op, operands, errors, result):
     most = op(*(np.abs(x) + error for x, error in zip(operands, errors)))
     dtype = np.promote_types(result.dtype, "float32")
     bound = most - magnitude + rounding(most, dtype, 48) + rounding(most, result.dtype, 1)
-    return np.where(most < np.finfo(result.dtype).max / 1e3, bound, np.inf)
+    return np.where(most < ml_dtypes.finfo(result.dtype).max / 1e3, bound, np.inf)
 
 
 def normalised(op, operands, errors, result, axis):
@@ -119,7 +120,7 @@ def normalised(op, operands, errors, result, axis):
     spread = np.abs(x).max(axis, keepdims=True, initial=0)
     dtype = np.promote_types(result.dtype, "float32")
     shift = 2 * error.max(axis, keepdims=True, initial=0) + rounding(32 + 2 * spread, dtype, 1)
-    tiny = float(np.finfo(dtype).tiny)
+    tiny = float(ml_dtypes.finfo(dtype).tiny)
     return (result + tiny) * np.expm1(shift) + rounding(result.astype(float), result.dtype, 1) + tiny
 
 
@@ -170,7 +171,7 @@ class Graph:
         if dtype in FLOATS:
             array = self.rng.normal(0, 2, shape)
             array = np.round(array * 2) / 2 if self.chance(0.3) else array
-            limits = np.finfo(dtype)
+            limits = ml_dtypes.finfo(dtype)
             odd = [np.nan, np.inf, -np.inf, 0.0, -0.0, limits.max, limits.smallest_subnormal]
         else:
             array = self.rng.integers(0 if dtype[0] == "u" else -9, 10, shape)
@@ -234,7 +235,7 @@ class Graph:
                 with np.errstate(all="ignore"):
                     wide = [x.arrays[n].astype(float) for x in operands]
                     error = bound(functools.partial(run, sizes), wide, errors, result)
-                    is_known = np.abs(result) + error < np.finfo(result.dtype).max
+                    is_known = np.abs(result) + error < ml_dtypes.finfo(result.dtype).max
                 value.errors.append(np.where(is_known, error, np.inf))
         self.used.update(operands)
         return value
@@ -364,7 +365,7 @@ class Graph:
             # The scale is under 3, and the shift under 8.
             reach = 3 * (np.abs(operands[0]) + errors[0]) + 8
             error = 3 * errors[0] + rounding(reach, result.dtype, 4)
-            return np.where(reach < np.finfo(result.dtype).max / 1e3, error, np.inf)
+            return np.where(reach < ml_dtypes.finfo(result.dtype).max / 1e3, error, np.inf)
 
         def norm(a):
             return nn.batch_norm(a, *(each.astype(a.checked_type.dtype) for each in statistics), axis)[0]

@@ -25,6 +25,7 @@ _PASS_MANAGER = "FunctionPass ModulePass Pass PassInfo function_pass module_pass
 # Where each name really is: a module, or "module:attribute".
 _PLACES = {name: name for name in _LAZY_MODULES.split()} | {
     "relay.compare_fast_math": "driver._compare:compare_fast_math",
+    "relay.compare_weights": "driver._compare_weights:compare_weights",
     "relay.explain": "explain._report:explain",
     "relay.fromtext": "frontend._relay_text:fromtext",
     "relay.parse": "frontend._relay_text:parse",
@@ -131,7 +132,7 @@ _INSTEAD = {
     "tvm.build compiles loop functions, and docs/loops.md lists the passes that lower them.": """tir.build
         tir.transform.FlattenBuffer tir.transform.Simplify tir.transform.StorageRewrite
         tir.transform.UnrollLoop tir.transform.VectorizeLoop""",
-    "Run the model in floating point.": "relay.qnn relay.quantize",
+    "relay.transform.QuantizeWeights quantises weights, and relay.qnn has the ops.": "relay.quantize",
     "relay.create_executor('vm', mod) runs programs with control flow.": """relay.loops relay.vm runtime.vm
         runtime.profiler_vm""",
     "Export the model to ONNX and use relay.frontend.from_onnx.": """relay.frontend.from_caffe

@@ -12,7 +12,7 @@ import operator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tvmlite.arith._dtypes import FLOATS, computed_in, in_words
+from tvmlite.arith._dtypes import FLOATS, TABLE, computed_in, in_words
 from tvmlite.errors import InputError
 from tvmlite.ir._arrays import as_array, refuse_masked
 from tvmlite.runtime._native import prebuilt
@@ -21,7 +21,8 @@ from tvmlite.runtime._threads import num_threads
 __all__ = ["erf", "exp", "gelu", "sigmoid", "softmax", "tanh"]
 
 _FLOAT32 = np.dtype("float32")
-_COMPUTED_IN = {np.dtype(name).char: np.dtype(computed_in(name)) for name in FLOATS}
+_FLOATS = [name for name in FLOATS if TABLE[name].module == "numpy"]
+_COMPUTED_IN = {np.dtype(name).char: np.dtype(computed_in(name)) for name in _FLOATS}
 
 
 def exp(x: ArrayLike, out: np.ndarray | None = None) -> np.ndarray:
@@ -65,7 +66,7 @@ def softmax(x: ArrayLike, out: np.ndarray | None = None, axis: int = -1) -> np.n
 def _checked(function: str, x: ArrayLike, out: np.ndarray | None) -> np.ndarray:
     x = as_array(x, f"the input of {function}")
     if x.dtype.char not in _COMPUTED_IN:
-        raise InputError(f"{function} takes {in_words(FLOATS)}, not {x.dtype}; convert it with astype")
+        raise InputError(f"{function} takes {in_words(_FLOATS)}, not {x.dtype}; convert it with astype")
     if out is None:
         return x
     if not isinstance(out, np.ndarray):

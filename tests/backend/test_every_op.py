@@ -14,6 +14,7 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass
 
+import ml_dtypes
 import numpy as np
 import pytest
 from scipy import special
@@ -44,7 +45,7 @@ def extremes(dtype):
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         values = {low, low + 1, -7, -2, -1, 0, 1, 2, 3, 7, high // 2 + 1, high - 1, high}
         return np.array(sorted(x for x in values if x >= low), dtype)
-    limits = np.finfo(dtype)
+    limits = ml_dtypes.finfo(dtype)
     sizes = [
         0,
         limits.smallest_subnormal,
@@ -486,6 +487,39 @@ for mode in ("constant", "edge", "reflect", "wrap"):
         pad_mode=mode,
     )
 case("unpack_panels", DTYPES, lambda x: np.hstack(x)[:, :20], shaped((2, 3, 16)), axis=1, size=20)
+case(
+    "dequantize_panels",
+    ("int8",),
+    lambda x, scale, zero: np.hstack((x - zero.repeat(2, 1)[:, :3]) * scale.repeat(2, 1)[:, :3])[:, :20],
+    lambda d: [small(d, 2, 3, 16), small("float32", 2, 2, 16), small("int8", 2, 2, 16)],
+    "float32",
+    axis=1,
+    size=20,
+    group=2,
+)
+case(
+    "dequantize_panels",
+    ("uint64",),
+    lambda _, scale, zero: (np.arange(16) // 2 + np.arange(16) % 2 * 8 - zero[0]) * scale[0],
+    lambda d: [np.array([[0xFEDCBA9876543210]], d), small("float32", 1, 1, 16), small("int8", 1, 1, 16)],
+    "float32",
+    axis=1,
+    size=16,
+)
+case(
+    "qnn.dequantize",
+    ("int8", "uint8", "int16", "uint16", "int32"),
+    lambda x, scale, zero: (x - zero).astype(float) * scale,
+    lambda d: [small(d, 4, 5), small("float32", 5), small(d, 1)],
+    "float32",
+)
+case(
+    "qnn.quantize",
+    FLOATS,
+    lambda x, scale, zero: (half_away(np.nan_to_num(x / scale)) + int(zero)).clip(-128, 127),
+    lambda d: [extremes(d), np.array(2, d), np.array(3, "int32")],
+    "int8",
+)
 case("reverse", DTYPES, lambda x: x[..., ::-1], block, axis=-1)
 case("slice_like", DTYPES, lambda x, _: x[:1], shaped((2, 1, 6), (1, 1)))
 case("ndarray_size", DTYPES, lambda _: np.array(12), block, "int32")
@@ -521,7 +555,7 @@ def call_of(case, dtype):
 
 
 def expected(case, dtype):
-    exact = each_array(lambda x: x.astype(float if x.dtype.kind == "f" else object), case.operands(dtype))
+    exact = each_array(lambda x: x.astype(float if "float" in x.dtype.name else object), case.operands(dtype))
     with np.errstate(all="ignore"):
         return [stored(x, case.result or dtype) for x in flatten(case.reference(*exact))]
 
@@ -530,10 +564,10 @@ def mismatch(case, got, want):
     if (got.shape, got.dtype) != (want.shape, want.dtype):
         return f"{got.dtype}{got.shape} for {want.dtype}{want.shape}"
     right = got == want
-    if want.dtype.kind == "f":
+    if "float" in want.dtype.name:
         with np.errstate(all="ignore"):
             scale = np.maximum(np.abs(want), want.dtype.type(case.floor))
-            slack = min(case.ulps, 1 if want.dtype == "float16" else 99) * np.spacing(scale / 2) * 2
+            slack = min(case.ulps, 1 if want.dtype.itemsize == 2 else 99) * np.spacing(scale / 2) * 2
             right |= np.abs(got - want) <= slack
         is_sum = "axis" in case.attrs or "pool" in case.name or "_transpose" in case.name
         if not is_sum:  # A sum's zero may have either sign.
@@ -589,7 +623,7 @@ def test_interpreted(dtype):
 def test_folded(dtype):
     cases = cases_in(dtype)
     module = tvmlite.IRModule.from_expr(relay.Tuple([call_of(case, dtype) for case in cases]))
-    folded = relay.transform.FoldConstant()(module)["main"].body
+    folded = relay.transform.FoldConstant(fold_qnn=True)(module)["main"].body
     assert_all_match(
         cases, dtype, [[x.value for x in getattr(each, "fields", [each])] for each in folded.fields]
     )

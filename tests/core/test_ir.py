@@ -48,7 +48,7 @@ def test_type_error_names_the_op_its_types_and_the_place():
         (lambda x: relay.reshape(x, x.astype("int32")), UnsupportedError, "newshape"),
         (lambda x: relay.GlobalVar("absent")(x), TypeCheckError, "@absent"),
         (lambda x: relay.var("y", shape=(-1,)), InputError, "relay.Any"),
-        (lambda x: relay.var("y", shape=(1,), dtype="bfloat16"), UnsupportedError, "float16"),
+        (lambda x: relay.var("y", shape=(1,), dtype="float8"), UnsupportedError, "float16"),
         (lambda x: relay.var("y", shape=(1,) * 33), UnsupportedError, "32 axes"),
         (lambda x: relay.var("y", shape=(2**30, 2**30)), UnsupportedError, "limit"),
         (lambda x: relay.Call(Op.get("exp"), [x], {"axis": 1}), InputError, "no attribute"),

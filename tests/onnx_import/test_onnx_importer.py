@@ -293,8 +293,8 @@ def test_invalid_nodes_are_named():
         from_onnx(one_node("Relu", floats(2), alpha=1.0, name="odd"))
     with pytest.raises(FormatError, match="nothing defines the tensor 'ghost'"):
         from_onnx(one_node("Add", floats(2), "ghost"))
-    with pytest.raises(UnsupportedError, match="BFLOAT16"):
-        from_onnx(one_node("Cast", floats(2), to=TensorProto.BFLOAT16))
+    with pytest.raises(UnsupportedError, match="FLOAT8E5M2"):
+        from_onnx(one_node("Cast", floats(2), to=TensorProto.FLOAT8E5M2))
 
 
 def nested_functions(depth, calls):

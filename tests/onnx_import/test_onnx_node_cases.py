@@ -53,7 +53,10 @@ def mismatch(case, actual, expected):
     try:
         for have, want in zip(actual, map(np.asarray, arrays(expected)), strict=True):
             assert (have.dtype, have.shape) == (want.dtype, want.shape), f"{have.dtype}{have.shape}"
-            if want.dtype.kind == "f":
+            if want.dtype == "bfloat16":  # ONNX's own runner allows it two steps.
+                have, want = have.astype("float32"), want.astype("float32")
+                np.testing.assert_allclose(have, want, max(case.rtol, 2**-6), case.atol)
+            elif want.dtype.kind == "f":
                 np.testing.assert_allclose(have, want, LOOSER_RTOL.get(case.name, case.rtol), case.atol)
             else:
                 np.testing.assert_array_equal(have, want)

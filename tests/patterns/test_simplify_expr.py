@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -23,7 +24,7 @@ def samples(dtype):
     rng = np.random.default_rng(0)
     if dtype == "bool":
         return rng.random((40, 2, 3)) < 0.5
-    limits = np.finfo(dtype) if "float" in dtype else np.iinfo(dtype)
+    limits = ml_dtypes.finfo(dtype) if "float" in dtype else np.iinfo(dtype)
     special = [np.nan, np.inf, -np.inf, -0.0, -1, 0.3, limits.smallest_subnormal] if "float" in dtype else []
     edges = np.array([0, 1, limits.min, limits.max, *special], dtype)
     return np.concatenate([edges, np.frombuffer(rng.bytes(2000), dtype)])[:240].reshape(40, 2, 3)
@@ -31,7 +32,7 @@ def samples(dtype):
 
 def bits(mod, data):
     result = relay.create_executor("debug", mod).evaluate()(data).numpy()
-    if result.dtype.kind == "f":
+    if "float" in result.dtype.name:
         result = np.where(np.isnan(result), np.nan, result)
     return result.dtype, result.shape, result.tobytes()
 

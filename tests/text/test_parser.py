@@ -113,7 +113,7 @@ def test_an_error_has_a_line_a_column_and_a_caret():
         ('free_var %"\\q"; 1', ParseError, "backslash"),
         ("free_var %x: Tensor[(-1), float32]; %x", ParseError, "whole number from 0"),
         (f"free_var %x: Tensor[({'floordiv(a + b + c, 1)*' * 40}1), bool]; %x", ParseError, "at most 256"),
-        ("free_var %x: bfloat16; %x", UnsupportedError, "not supported"),
+        ("free_var %x: float8; %x", UnsupportedError, "not supported"),
         ("type List { Nil }", UnsupportedError, "algebraic"),
         ("meta[relay.Constant][0]", ParseError, "show_meta_data=True"),
         (SAMPLE.replace("0.0.5", "0.1.0"), FormatError, "upgrade"),

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from random_programs import NAMES, random_module
@@ -34,7 +35,7 @@ def test_constants_keep_their_bits(dtype):
     if dtype == "bool":
         values = np.array([True, False])
     else:
-        limits = np.finfo(dtype) if "float" in dtype else np.iinfo(dtype)
+        limits = ml_dtypes.finfo(dtype) if "float" in dtype else np.iinfo(dtype)
         edges = (
             [np.inf, -np.inf, np.nan, -np.nan, -0.0, limits.smallest_subnormal] if "float" in dtype else []
         )

@@ -70,7 +70,7 @@ from tvm.contrib.download import download_testdata
 from tvm.relay.analysis import Feature
 from tvm.relay.backend import Executor
 from tvm.relay.nn import deformable_conv2d
-from tvm.relay.qnn.op import quantize
+from tvm.relay.quantize import quantize
 from tvm.relay.testing import check_grad, run_infer_type
 from tvm.relay.transform import ToMixedPrecision
 from tvm.script import tir as T
@@ -92,7 +92,7 @@ for use in sys.argv[1:]:
         "Feature.fVar": "relay.analysis.Feature",
         "isinstance(1, Executor)": "relay.backend",
         "deformable_conv2d(1, 2)": "relay.op.nn.deformable_conv2d",
-        "quantize[0]": "relay.qnn",
+        "quantize[0]": "relay.quantize",
         "check_grad(None)": "relay.testing.check_grad",
         "ToMixedPrecision()": "relay.transform.ToMixedPrecision",
     }

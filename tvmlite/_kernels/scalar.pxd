@@ -158,8 +158,20 @@ cdef inline uint16_t half_of_float(float value) noexcept nogil:
     return <uint16_t>(bits | ((bits_of_float(value) >> 16) & 0x8000))
 
 
-cdef inline uint16_t half_of_double(double value) noexcept nogil:
-    """Rounds once: the bits that do not fit a float are folded into its last one first."""
+# A bfloat16 is the upper half of a float.
+
+cdef inline float float_of_bfloat(uint16_t upper) noexcept nogil:
+    return float_of_bits(<uint32_t>upper << 16)
+
+
+cdef inline uint16_t bfloat_of_float(float value) noexcept nogil:
+    cdef uint32_t bits = bits_of_float(value)
+    cdef uint32_t rounded = bits + 0x7fff + ((bits >> 16) & 1)
+    return <uint16_t>(((bits & 0x80000000U) | 0x7fc00000 if value != value else rounded) >> 16)
+
+
+cdef inline float float_to_round(double value) noexcept nogil:
+    """A float that rounds to 16 bits as `value` does: all but 13 bits are folded into the last of those."""
     cdef uint64_t bits = bits_of_double(value)
-    cdef uint64_t lost = bits & 0x1fffffff
-    return half_of_float(<float>double_of_bits((bits - lost) | (<uint64_t>(lost != 0) << 29)))
+    cdef uint64_t lost = bits & 0xffffffffffULL
+    return <float>double_of_bits((bits - lost) | (<uint64_t>(lost != 0) << 40))

@@ -1,7 +1,7 @@
 # cython: cdivision=True
 """What generated code calls. It never changes, so it is compiled once, when tvmlite is installed."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int8_t, int64_t
 
 ctypedef struct Team:
     int64_t started
@@ -16,6 +16,14 @@ cdef void multiply_panels(
     const float* a, const int64_t* row_offsets, const int64_t* run_offsets, Py_ssize_t run,
     Py_ssize_t skipped, Py_ssize_t stride, const float* b, Py_ssize_t start, Py_ssize_t panel_stride,
     float* out, Py_ssize_t out_stride, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t depth,
+) noexcept nogil
+
+cdef void multiply_narrow_panels(
+    const float* a, const int64_t* row_offsets, const int64_t* run_offsets, Py_ssize_t run,
+    Py_ssize_t skipped, Py_ssize_t stride, const void* b, Py_ssize_t start, Py_ssize_t panel_stride,
+    float* out, Py_ssize_t out_stride, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t depth, int form,
+    float* cache, const float* scales, const int8_t* zeros, Py_ssize_t scale_stride, Py_ssize_t group,
+    Py_ssize_t first,
 ) noexcept nogil
 
 

@@ -36,7 +36,9 @@ ctypedef struct Product:
     const float* panels
     Py_ssize_t panel_stride
     Py_ssize_t depth
-    const float* next_panels  # Where the next call will probably start.
+    const char* next_panels  # Where the next call will probably start.
+    Py_ssize_t panel_bytes  # In memory, where panels may be narrower: from one to the next,
+    Py_ssize_t step_bytes  # and from one term to the next.
 
 ctypedef struct Tile:
     const int64_t* row_offsets
@@ -146,22 +148,22 @@ cdef inline void multiply(
     cdef Py_ssize_t tiles = (rows + TILE_ROWS - 1) // TILE_ROWS
     cdef Py_ssize_t panels = (columns + PANEL - 1) // PANEL
     # While the tiles work on some panels, they fetch the next from memory: each its share of one.
-    cdef Py_ssize_t sharers = max(1, tiles // TILE_PANELS), step = (4 * PANEL + sharers - 1) // sharers
+    cdef Py_ssize_t sharers = max(1, tiles // TILE_PANELS), step = (p.step_bytes + sharers - 1) // sharers
     # Rows are spread evenly: a low tile cannot keep the multipliers busy.
     cdef Py_ssize_t low = rows // max(1, tiles), higher = rows - low * tiles
     cdef Py_ssize_t number, row, height, width, panel = 0
-    cdef const float* following
+    cdef const char* following
     cdef Tile tile
     tile.out_stride = out_stride
     while panel < panels:
         tile.panels = p.panels + panel * p.panel_stride
-        following = tile.panels + TILE_PANELS * p.panel_stride
+        following = <const char*>(tile.panels + TILE_PANELS * p.panel_stride)
         following = following if panel + TILE_PANELS < panels else p.next_panels
         row, width = 0, min(TILE_PANELS * PANEL, columns - panel * PANEL)
         for number in range(tiles):
             height = low + (number < higher)
             tile.row_offsets, tile.out = p.row_offsets + row, out + row * out_stride + panel * PANEL
-            tile.ahead = <const char*>(following + number % TILE_PANELS * p.panel_stride)
+            tile.ahead = following + number % TILE_PANELS * p.panel_bytes
             tile.ahead += number // TILE_PANELS * step * p.depth
             tile.ahead_step = step if number < sharers * TILE_PANELS else 0
             if width % PANEL == 0:

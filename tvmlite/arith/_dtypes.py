@@ -1,5 +1,6 @@
 """The element types. Every list of them, and every fact about one, comes from the table here."""
 
+import importlib
 from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ class DType(NamedTuple):
     stored_as: str  # What kernels take an array as. Memoryviews know neither bool nor float16.
     computed_in: str  # The dtype of the arithmetic on it.
     suffix: str | None  # Of a literal in Relay text.
+    module: str = "numpy"  # What gives NumPy the type. It is imported when the dtype is first named.
 
 
 TABLE = {
@@ -29,6 +31,7 @@ TABLE = {
     "uint32": DType("u", 32, "uint32_t", "uint32", "uint32", "u32"),
     "uint64": DType("u", 64, "uint64_t", "uint64", "uint64", "u64"),
     "float16": DType("f", 16, "uint16_t", "uint16", "float32", "f16"),
+    "bfloat16": DType("f", 16, "uint16_t", "uint16", "float32", "bf16", "ml_dtypes"),
     "float32": DType("f", 32, "float", "float32", "float32", "f"),
     "float64": DType("f", 64, "double", "float64", "float64", "f64"),
 }
@@ -51,7 +54,18 @@ def as_dtype(dtype: Any) -> str:
         raise UnsupportedError(
             f"dtype {name!r} is not supported.{did_you_mean(name, DTYPES)} Use one of {', '.join(DTYPES)}."
         )
+    if TABLE[name].module != "numpy":
+        importlib.import_module(TABLE[name].module)
     return name
+
+
+def is_float(array: np.ndarray | np.generic) -> bool:
+    """To NumPy, bfloat16 is not of the kind "f"."""
+    return array.dtype.kind == "f" or (array.dtype.kind == "V" and array.dtype.name in FLOATS)
+
+
+def float_info(dtype: str) -> Any:
+    return importlib.import_module(TABLE[dtype].module).finfo(dtype)
 
 
 def in_words(dtypes: Sequence[str]) -> str:
@@ -82,7 +96,7 @@ def bits_dtype(dtype: str) -> str:
 
 def unit_roundoff(dtype: str) -> float:
     """The largest relative error of rounding to a normal number of a float dtype."""
-    return float(np.finfo(dtype).eps) / 2
+    return float(float_info(dtype).eps) / 2
 
 
 def limits(dtype: str) -> tuple[Any, Any]:

@@ -17,6 +17,7 @@ from tvmlite.arith._dtypes import (
     INTEGERS,
     as_dtype,
     computed_in,
+    is_float,
     is_value_of,
     is_widened,
     kind_of,
@@ -202,6 +203,8 @@ def const(value: Any, dtype: str | None = None) -> Expr:
     refuse_sameness(value)
     if isinstance(value, _dims.Dim):
         return Index(value).astype(dtype or "int64")
+    if isinstance(value, np.generic) and is_float(value) and not isinstance(value, np.floating):
+        value, dtype = float(value), dtype or value.dtype.name
     if not isinstance(value, int | float | np.number | np.bool_):
         raise TypeCheckError(f"a constant is a number, not {value!r}")
     kind = int if isinstance(value, int) and not isinstance(value, bool) else type(value)

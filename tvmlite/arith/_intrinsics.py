@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tvmlite.arith._dtypes import is_float
 from tvmlite.arith._fma import fused_multiply_add
 from tvmlite.errors import IndexOutOfRange
 
@@ -141,7 +142,11 @@ def _in_range(index: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 def convert(values: np.ndarray, dtype: str) -> np.ndarray:
     """A cast. From float to integer it truncates and saturates, and NaN gives 0."""
-    if values.dtype.kind != "f" or np.dtype(dtype).kind not in "iu":
+    if dtype == "bfloat16" and values.itemsize > 2 and values.dtype != np.float32:
+        # ml_dtypes goes by way of float32, and so rounds twice. This is `float_to_round` in scalar.pxd.
+        bits, lost = np.asarray(values, np.float64).view(np.uint64), np.uint64(2**40 - 1)
+        return np.asarray((bits | (bits & lost) + lost) & ~lost).view(np.float64).astype(dtype)
+    if not is_float(values) or np.dtype(dtype).kind not in "iu":
         return values.astype(dtype)
     limits, wide = np.iinfo(dtype), values.astype(np.float64)
     low, high = wide <= limits.min, wide >= limits.max

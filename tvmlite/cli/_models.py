@@ -15,6 +15,7 @@ from tvmlite.cli._load import check_output, file_kind, load_program, read_inputs
 from tvmlite.cli._options import add_options, pass_context
 from tvmlite.cli._progress import Progress
 from tvmlite.driver._compare import compare_fast_math
+from tvmlite.driver._compare_weights import compare_weights
 from tvmlite.errors import FormatError, InputError
 from tvmlite.ir._module import IRModule
 from tvmlite.ir.transform import PassContext
@@ -27,12 +28,12 @@ def add_commands(commands: Any) -> None:
         parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         parser.set_defaults(handler=handler)
         parser.add_argument("model", type=Path, help=model)
-        add_options(parser, "--shape", "--rtol")
+        add_options(parser, "--shape", "--rtol", "--weights")
         return parser
 
     compile_ = command("compile", _compile, "compile a model to one file")
     run = command("run", _run, "run a model on arrays", "an ONNX file, Relay text, or what compile wrote")
-    compare = command("compare", _compare, "measure what FastMath gains and costs on a model")
+    compare = command("compare", _compare, "measure what FastMath, or --weights, gains and costs on a model")
     for parser in (compile_, run):
         add_options(parser, "--fast-math", "--tuned")
     for parser in (run, compare):
@@ -83,9 +84,17 @@ def _compile(arguments: argparse.Namespace) -> None:
 
 
 def _load_export(arguments: argparse.Namespace) -> runtime.CompiledModule:
-    if arguments.fast_math or arguments.rtol is not None or arguments.shape or arguments.tuned:
+    given = (
+        arguments.fast_math,
+        arguments.rtol is not None,
+        arguments.shape,
+        arguments.tuned,
+        arguments.weights,
+    )
+    if any(given):
         raise InputError(
-            "an export is compiled already; give --fast-math, --rtol, --shape and --tuned to compile"
+            "an export is compiled already; give --fast-math, --rtol, --shape, --weights and --tuned "
+            "to compile"
         )
     loaded = runtime.load_module(arguments.model)
     if not isinstance(loaded, runtime.CompiledModule):
@@ -119,9 +128,13 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _compare(arguments: argparse.Namespace) -> None:
+    if arguments.weights and arguments.rtol is not None:
+        raise InputError("--rtol compares FastMath, and --weights the weights; give one of them")
     inputs = read_inputs(arguments.inputs)
     with Progress().shown() as progress, PassContext(instruments=[progress]):
-        comparison = compare_fast_math(
-            load_program(arguments.model, arguments.shape), inputs, rtol=arguments.rtol
-        )
-    print(comparison)
+        module = load_program(arguments.model, arguments.shape)
+        if arguments.weights:
+            table = str(compare_weights(module, inputs, dtype=arguments.weights))
+        else:
+            table = str(compare_fast_math(module, inputs, rtol=arguments.rtol))
+    print(table)

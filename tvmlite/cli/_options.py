@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tvmlite.ir.transform import PassContext
+from tvmlite.passes._quantize_weights import WEIGHT_DTYPE, WEIGHT_DTYPES
 
 
 def _names(text: str) -> list[str]:
@@ -17,6 +18,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--shape": {"action": "append", "default": [], "metavar": "NAME=1x128", "help": "fix an input's shape"},
     "--fast-math": {"action": "store_true", "help": "use the fast exp, tanh, erf, sigmoid and softmax"},
     "--rtol": {"type": float, "metavar": "R", "help": "fast math: the cheapest within this relative error"},
+    "--weights": {"choices": WEIGHT_DTYPES, "help": "round large weights to these integers, with scales"},
     "--tuned": {"type": Path, "metavar": "TUNED.json", "help": "use the schedules that `tvmlite tune` found"},
     "--opt-level": {"type": int, "metavar": "N", "help": "skip passes above it (default: %(default)s)"},
     "--passes": {**_PASS_NAMES, "help": "the passes to run; `tvmlite passes` lists them"},
@@ -28,10 +30,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 def add_options(parser: argparse.ArgumentParser, *flags: str, opt_level: int = 3) -> None:
     for flag in flags:
         parser.add_argument(flag, **_OPTIONS[flag])
-    parser.set_defaults(opt_level=opt_level, required_pass=[], disabled_pass=[], fast_math=False, rtol=None)
+    parser.set_defaults(
+        opt_level=opt_level, required_pass=[], disabled_pass=[], fast_math=False, rtol=None, weights=None
+    )
 
 
 def pass_context(arguments: argparse.Namespace, instruments: Sequence[Any] = ()) -> PassContext:
     config = {} if arguments.rtol is None else {"relay.FastMath.rtol": arguments.rtol}
     required = arguments.required_pass + (["FastMath"] if arguments.fast_math or config else [])
+    config |= {WEIGHT_DTYPE: arguments.weights} if arguments.weights else {}
     return PassContext(arguments.opt_level, required, arguments.disabled_pass, instruments, config)

@@ -241,15 +241,19 @@ class _Function(Writer):
         if loop.annotations.get("tensorize") != TILE:
             return False
         try:
-            tables, arguments = _tile_call.operands_of(tile_in(loop))
+            function, buffers, arguments = _tile_call.call_for(tile_in(loop))
         except ScheduleError:  # A later step or pass changed it. Its own loops give the same bits.
             return False
-        for table, filling in tables:
-            self.kernel.name(table, table.name)
-            self.declare(table)
-            self.loop(filling)
-        texts = [self.address(*x) if isinstance(x, tuple) else self.size(x) for x in arguments]
-        self.line(_wrapped(f"{self.use(_tile_call.TILE_FUNCTION)}(", texts, ")", "    " * self.depth))
+        for buffer, filling in buffers:
+            self.kernel.name(buffer, buffer.name)
+            self.declare(buffer)
+            if filling:
+                self.loop(filling)
+        texts = [
+            "NULL" if x is None else self.address(*x) if isinstance(x, tuple) else self.size(x)
+            for x in arguments
+        ]
+        self.line(_wrapped(f"{self.use(function)}(", texts, ")", "    " * self.depth))
         return True
 
     def as_rows(self, loop: For) -> bool:

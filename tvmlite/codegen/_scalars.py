@@ -11,6 +11,8 @@ from tvmlite.arith._expr import Apply, Branch, Const, Expr, Index, Load
 
 Use = Callable[[str], str]  # Notes that generated code needs a name, and gives it back.
 
+_HELPER_NAMES = {"float16": "half", "bfloat16": "bfloat"}  # In _kernels/scalar.pxd.
+
 
 class Closed(str):
     """Text that needs no parentheses as an operand: a name, a call or an element."""
@@ -44,16 +46,16 @@ def literal(value: Any, dtype: str, use: Use) -> str:
 
 
 def converted(text: str, source: str, dtype: str, use: Use) -> str:
-    if source == "float16":
-        text, source = call(use("float_of_half"), text), "float32"
+    if is_widened(source):
+        text, source = call(use(f"float_of_{_HELPER_NAMES[source]}"), text), "float32"
     if dtype == source:
         return text
     if dtype == "bool":
         return _cast(f"{enclosed(text)} != 0", dtype, use)
-    if dtype == "float16":
-        if source == "float32":
-            return call(use("half_of_float"), text)
-        return call(use("half_of_double"), _cast(text, "float64", use))
+    if is_widened(dtype):
+        if source != "float32":
+            text = call(use("float_to_round"), _cast(text, "float64", use))
+        return call(use(f"{_HELPER_NAMES[dtype]}_of_float"), text)
     if source in FLOATS and dtype == "uint64":
         return call(use("saturate_uint64"), text)
     if source in FLOATS and dtype not in FLOATS:

@@ -5,15 +5,25 @@ run_offsets[r] + j * stride`. Those two tables express any strides, so a transpo
 window costs no copy.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim, Size
 from tvmlite.arith._expr import Index
+from tvmlite.runtime._machine import PANEL, this_machine
 from tvmlite.tir._nodes import Buffer, For, ForKind, bound_of, store
+from tvmlite.tir._panels import FORMS
 from tvmlite.tir._tile import Tile
 
-TILE_FUNCTION = "multiply_panels"
+TILE_FUNCTIONS = _PLAIN, _NARROW = "multiply_panels", "multiply_narrow_panels"
+
+Argument = tuple[Buffer, Size] | Size | None  # A pair stands for an address, and None for a null one.
+
+
+class TileCall(NamedTuple):
+    function: str
+    buffers: list[tuple[Buffer, For | None]]  # Its own, each with the loop that fills it.
+    arguments: list[Argument]
 
 
 class _Runs(NamedTuple):
@@ -51,8 +61,7 @@ def _table(name: str, variable: Dim, count: Size, offset: Size) -> tuple[Buffer,
     return table, loop._but(extent=count)
 
 
-def operands_of(tile: Tile) -> tuple[list[tuple[Buffer, For]], list[tuple[Buffer, Size] | Size]]:
-    """The tables, with loops that fill them; and the arguments, where a pair stands for an address."""
+def call_for(tile: Tile) -> TileCall:
     term, depth = tile.terms.loop_var, tile.terms.extent
     if runs := _runs(tile.by_term, term):
         most, count = (
@@ -64,10 +73,20 @@ def operands_of(tile: Tile) -> tuple[list[tuple[Buffer, For]], list[tuple[Buffer
     else:
         runs = _Runs(depth, 0, _dims.stride_of(tile.by_term, term) or 0)
         run, count, start = _dims.loop_index("run", 1), 1, 0
-    tables = [
+    tables: list[tuple[Buffer, For | None]] = [
         _table("row_offsets", tile.rows.loop_var, tile.rows.extent, tile.by_row),
         _table("run_offsets", run, count, start),
     ]
     a = [(tile.a, 0), *((table, 0) for table, _ in tables), *runs]
-    b, c = [(tile.b.buffer, 0), tile.b.start, tile.b.stride], [(tile.c.buffer, tile.c.start), tile.c.stride]
-    return tables, [*a, *b, *c, tile.rows.extent, tile.columns.extent, depth]  # type: ignore[list-item]
+    (b, b_start, b_stride), c = tile.b.weights, [(tile.c.buffer, tile.c.start), tile.c.stride]
+    arguments: list[Any] = [*a, (b, 0), b_start, b_stride, *c, tile.rows.extent, tile.columns.extent, depth]
+    if tile.b.form == "float32":
+        return TileCall(_PLAIN, tables, arguments)
+    widened = Buffer("widened", (this_machine().tile_panels, bound_of(term), PANEL), "float32", "local")
+    arguments += [FORMS.index(tile.b.form), (widened, 0)]
+    if tile.b.scaling:
+        (scales, at, stride), zeros, group, first = tile.b.scaling
+        arguments += [(scales, at), (zeros, at), stride, depth if group is None else group, first]
+    else:
+        arguments += [None, None, 0, 0, 0]
+    return TileCall(_NARROW, [*tables, (widened, None)], arguments)

@@ -25,11 +25,11 @@ _LONGEST_EXPRESSION = 60
 
 _HELPERS = (
     "bits_of_double bits_of_float checked_index double_of_bits float_of_bits float_of_half floor_divide "
-    "floor_fmod floor_mod half_of_double half_of_float in_range saturate saturate_uint64 signed_power "
-    "floor_quotient floor_quotientf opaque opaquef real_pow real_powf "
+    "floor_fmod floor_mod float_to_round half_of_float in_range saturate saturate_uint64 signed_power "
+    "floor_quotient floor_quotientf opaque opaquef real_pow real_powf bfloat_of_float float_of_bfloat "
     "trunc_divide trunc_mod unsigned_power shift_left signed_shift_right unsigned_shift_right"
 )
-_SUPPORT = "Team clock_in clock_out form_team multiply_panels review_team share"
+_SUPPORT = "Team clock_in clock_out form_team multiply_narrow_panels multiply_panels review_team share"
 _C_TYPES = set(map(c_type, DTYPES))
 _MODULES = {
     "cython.parallel": ["prange"],

@@ -67,6 +67,8 @@ def _pipeline() -> Sequential:
             passes.AlterOpLayout(),
             passes.FastMath(),
             passes.FoldConstant(),
+            passes.QuantizeWeights(),
+            passes.IntegerProductsInFloats(),
             passes.PackWeights(),
             passes.FuseOps(),
         ]

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tvmlite.codegen._tile_call import TILE_FUNCTION
+from tvmlite.codegen._tile_call import TILE_FUNCTIONS
 from tvmlite.runtime import _extension, _toolchain
 from tvmlite.runtime._code import Code
 
@@ -109,7 +109,7 @@ class Remarks:
                     yield number, self._verdict(file, lines, loops[number], outer)
 
     def _called(self, function: str) -> Iterator[_Verdict]:
-        if function == TILE_FUNCTION:
+        if function in TILE_FUNCTIONS:
             yield True, f"{function} is written with vector types"
             return
         for file, text in self.files.items():

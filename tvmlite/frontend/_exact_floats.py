@@ -18,6 +18,7 @@ import numpy as np
 
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size, floordiv, larger, smaller
+from tvmlite.arith._dtypes import float_info
 from tvmlite.arith._size_logic import absolute, choose, compact, is_less, truncated_divide
 
 _MOST_BITS = 1200
@@ -80,7 +81,7 @@ class Float:
         """The quotient, close enough that it rounds to `dtype` as the true one does."""
         if other.count in (1, -1):
             return self * Float(other.count, -other.exponent, 1, 1)
-        shift = other.bits + np.finfo(dtype).nmant + 3
+        shift = other.bits + float_info(dtype).nmant + 3
         spare = 0 if _dims.is_nonnegative(absolute(other.count) - 1) else _BITS_OF_INFINITY
         dividend = self.count * 2 ** (shift + spare) * (1 - 2 * is_less(other.count, 0))
         divisor = larger(1, absolute(other.count) * 2**spare)
@@ -91,7 +92,7 @@ class Float:
 
     def sqrt(self, dtype: str) -> Float:
         """The root, close enough that it rounds to `dtype` as the true one does; 0 for a negative number."""
-        shift = 2 * (np.finfo(dtype).nmant + 3) + self.exponent % 2
+        shift = 2 * (float_info(dtype).nmant + 3) + self.exponent % 2
         square, bits = larger(0, self.count) * 2**shift, self.bits + shift
         root = 2 * _power_below(square, bits, 2)
         for _ in range(bits.bit_length()):  # Newton's method, from above: each step doubles the right digits.
@@ -101,7 +102,7 @@ class Float:
 
     def rounded(self, dtype: str) -> Float:
         """The nearest value of `dtype`, with ties to even."""
-        info = np.finfo(dtype)
+        info = float_info(dtype)
         digits, below_least = info.nmant + 1, info.minexp - info.nmant - self.exponent
         if min(self.bits, self.digits) <= digits and below_least <= 0:
             return self

@@ -8,15 +8,25 @@ from typing import Any
 import numpy as np
 import onnx
 
+from tvmlite.arith._dtypes import is_float
 from tvmlite.driver._lower import facts_of
 from tvmlite.errors import FormatError, TVMError, UnsupportedError
-from tvmlite.frontend import _image_ops, _index_ops, _math_ops, _nn_ops, _sequence_ops, _shape_ops, _sized_ops  # noqa: F401
+from tvmlite.frontend import (  # noqa: F401  (For CONVERTERS.)
+    _image_ops,
+    _index_ops,
+    _math_ops,
+    _nn_ops,
+    _quantised_ops,
+    _sequence_ops,
+    _shape_ops,
+    _sized_ops,
+)
 from tvmlite.frontend._bodies import BY_BODY, body_of
 from tvmlite.frontend._functions import STANDARD_DOMAIN, standard_opset, version_of
 from tvmlite.frontend._inputs import input_types
 from tvmlite.frontend._masked_assignment import without_masked_assignments
 from tvmlite.frontend._node import CONVERTERS, Context, Node
-from tvmlite.frontend._protobuf import read_model, read_tensor
+from tvmlite.frontend._protobuf import FOUR_BITS, all_nodes, read_four_bits, read_model, read_tensor
 from tvmlite.ir._expr import Constant, Expr, Function, Tuple, Var
 from tvmlite.ir._infer import infer_module
 from tvmlite.ir._module import IRModule
@@ -73,7 +83,7 @@ def _import_graph(
     params: dict[Var, NDArray] = {}
     for name, array in weights.items():
         # Integers and scalars are shapes, axes and settings, which converters need to know.
-        if freeze_params or array.dtype.kind != "f" or array.ndim == 0:
+        if freeze_params or not is_float(array) or array.ndim == 0:
             scope[name] = Constant(array)
         else:
             scope[name] = var = Var(name, TensorType(array.shape, array.dtype))
@@ -128,7 +138,18 @@ class _Importer:
     def initializers(self, graph: onnx.GraphProto) -> dict[str, np.ndarray]:
         if graph.sparse_initializer:
             raise UnsupportedError("sparse initializers are not supported; store them as dense tensors")
-        return {tensor.name: self._read(tensor) for tensor in graph.initializer}
+        # No dtype has 4 bits. They are read as 8, which only DequantizeLinear cannot tell apart.
+        narrow = {tensor.name for tensor in graph.initializer if tensor.data_type in FOUR_BITS}
+        others = (x for node in all_nodes(graph) if node.op_type != "DequantizeLinear" for x in node.input)
+        if narrow and (misused := narrow.intersection([*others, *(x.name for x in graph.output)])):
+            raise UnsupportedError(
+                f"tensor {min(misused)!r} has 4-bit elements, which only DequantizeLinear can take; quantise "
+                "activations to 8 bits"
+            )
+        return {
+            tensor.name: read_four_bits(tensor, self._read) if tensor.name in narrow else self._read(tensor)
+            for tensor in graph.initializer
+        }
 
     def convert_nodes(self, graph: onnx.GraphProto, scope: _Scope) -> list[Expr]:
         """Convert each node, and return the graph's outputs."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tvmlite import ops as op
-from tvmlite.arith._dtypes import FLOATS, limits
+from tvmlite.arith._dtypes import FLOATS, float_info, limits
 from tvmlite.errors import FormatError
 from tvmlite.frontend import _protobuf
 from tvmlite.frontend._node import Node, converts, dtype_of, in_float32, rank_of, widened
@@ -65,7 +65,7 @@ def _elu(x: Expr, alpha: float) -> Expr:
 
 def _gated(x: Expr, gate: Expr) -> Expr:
     """x times a gate that is 0 at -inf, where the plain product would be NaN."""
-    return op.maximum(x, np.finfo(dtype_of(x)).min) * gate
+    return op.maximum(x, float_info(dtype_of(x)).min) * gate
 
 
 def _gelu(x: Expr, approximate: str) -> Expr:
@@ -156,7 +156,7 @@ def _pow(node: Node) -> Expr:
 def _to_whole_power(base: Expr, exponent: Expr) -> Expr:
     """A large exponent is even once it is a float. Its last bit gives the sign, so that is applied apart."""
     dtype = dtype_of(base)
-    limit = 2 ** (np.finfo(dtype).nmant + 1)
+    limit = 2 ** (float_info(dtype).nmant + 1)
     values = (
         exponent.value if isinstance(exponent, Constant) else np.array(limits(dtype_of(exponent)), object)
     )

@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from tvmlite.arith._dtypes import DTYPES
+from tvmlite.arith._dtypes import DTYPES, as_dtype
 from tvmlite.errors import FormatError, InputError, UnsupportedError
 from tvmlite.frontend._functions import inlined
 from tvmlite.ir._types import TensorType
@@ -20,7 +20,10 @@ MAX_FILE_BYTES = 2**31 - 1  # Protobuf's own limit. Larger models keep their wei
 MAX_NODES = 1_000_000
 MAX_NESTING = 16
 
-_DTYPES: dict[int, str] = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): name for name in DTYPES}
+_DTYPES: dict[int, str] = {
+    onnx.helper.np_dtype_to_tensor_dtype(np.dtype(as_dtype(name))): name for name in DTYPES
+}
+FOUR_BITS: dict[int, str] = {onnx.TensorProto.INT4: "int8", onnx.TensorProto.UINT4: "uint8"}
 
 
 def element_type(code: int) -> str:
@@ -108,6 +111,17 @@ def read_tensor(tensor: onnx.TensorProto, model_path: Path | None) -> np.ndarray
         raise type(error)(f"tensor {tensor.name!r}: {error}") from None
     except (ValueError, TypeError) as error:
         raise FormatError(f"tensor {tensor.name!r} is damaged: {error}") from None
+
+
+def read_four_bits(tensor: onnx.TensorProto, read: Callable[[onnx.TensorProto], np.ndarray]) -> np.ndarray:
+    """A tensor of INT4 or UINT4, with a byte for each element."""
+    shape = TensorType(tensor.dims, "uint8").concrete_shape
+    packed = onnx.TensorProto()
+    packed.CopyFrom(tensor)
+    packed.data_type, packed.dims[:] = onnx.TensorProto.UINT8, [(math.prod(shape) + 1) // 2]
+    pairs = read(packed)
+    upper = np.stack([pairs << 4, pairs], -1).view(FOUR_BITS[tensor.data_type])
+    return (upper >> 4).reshape(-1)[: math.prod(shape)].reshape(shape)
 
 
 def _external_bytes(tensor: onnx.TensorProto, length: int, model_path: Path | None) -> bytes:

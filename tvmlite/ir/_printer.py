@@ -11,7 +11,7 @@ import numpy as np
 
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Atom, Dim, Size, quoted
-from tvmlite.arith._dtypes import TABLE
+from tvmlite.arith._dtypes import TABLE, is_float
 from tvmlite.arith._walk import post_order, trampoline
 from tvmlite.ir._attrs import Attachment, value_key
 from tvmlite.ir._expr import Call, Constant, Expr, Function, GlobalVar, If, Let, Tuple, TupleGetItem, Var
@@ -57,7 +57,7 @@ def _literal(array: np.ndarray) -> str | None:
         return str(array)
     digits = str(array[()])
     # The parser reads a float as a double first, and a few short forms do not survive rounding twice.
-    if array.dtype.kind == "f" and np.array(float(digits), array.dtype) != array:
+    if is_float(array) and np.array(float(digits), array.dtype) != array:
         digits = repr(float(array))
     return digits.removesuffix(".0") + SCALAR_SUFFIXES[array.dtype.name]
 

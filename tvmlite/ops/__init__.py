@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tvmlite.ops import _annotation, _call_packed, _call_tir, _image, _linking  # noqa: F401
+from tvmlite.ops import _annotation, _call_packed, _call_tir, _image, _linking, _qnn  # noqa: F401
 from tvmlite.ops import _nn as nn  # noqa: F401
 from tvmlite.ops._builders import *  # noqa: F403
 

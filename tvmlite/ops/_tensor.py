@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tvmlite.arith._dtypes import computed_in
+from tvmlite.arith._dtypes import computed_in, is_float
 from tvmlite.arith._functions import FUNCTIONS
 from tvmlite.arith._truth import is_users_call
 from tvmlite.ir._op import OpPattern
@@ -81,7 +81,7 @@ def _reduction(name: str, reduce: Callable[..., Any] | None = None) -> Builder:
 
 
 def _sum(data: np.ndarray, **where: Any) -> np.ndarray:
-    return data.sum(dtype=np.float64 if data.dtype.kind == "f" else data.dtype, **where)
+    return data.sum(dtype=np.float64 if is_float(data) else data.dtype, **where)
 
 
 sum = _reduction("sum", _sum)

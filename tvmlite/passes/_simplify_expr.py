@@ -20,7 +20,7 @@ import numpy as np
 
 from tvmlite import ops as op
 from tvmlite.arith._dims import Dim, Shape
-from tvmlite.arith._dtypes import FLOATS, INTEGERS
+from tvmlite.arith._dtypes import FLOATS, INTEGERS, is_float
 from tvmlite.ir._expr import Call, Constant, Expr, Function, TupleGetItem
 from tvmlite.ir._op import IS_VIEW
 from tvmlite.ir._pattern_rewrite import DFPatternCallback, rewrite
@@ -71,7 +71,7 @@ def _is_all(node: Expr, number: float) -> bool:
         return False
     if not (values.size and values.flat[0] == number and (values == number).all()):
         return False
-    return values.dtype.kind != "f" or bool((np.signbit(values) == np.signbit(number)).all())
+    return not is_float(values) or bool((np.signbit(values) == np.signbit(number)).all())
 
 
 def _beside(call: Call, number: float) -> Expr | None:
@@ -111,7 +111,7 @@ def _divide_by_one(call: Call) -> Expr | None:
 def _divide_by_power_of_two(call: Any) -> Expr | None:
     """If the reciprocal is exact, both forms round the same real number."""
     divisor = call.args[1].value
-    if divisor.dtype.kind != "f":
+    if not is_float(divisor):
         return None
     with np.errstate(all="ignore"):
         reciprocal = np.reciprocal(divisor)

@@ -1,5 +1,6 @@
 """Checking the caller's arrays against declared types. Every way of running a program goes through here."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,18 +9,21 @@ import numpy as np
 from tvmlite._messages import did_you_mean
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
-from tvmlite.arith._dtypes import TABLE
+from tvmlite.arith._dtypes import TABLE, is_float
 from tvmlite.arith._facts import Fact
 from tvmlite.errors import InputError
 from tvmlite.ir._arrays import as_array, with_plain_bools
 from tvmlite.ir._types import TensorType
 
-_STORED_AS = {np.dtype(name): np.dtype(row.stored_as) for name, row in TABLE.items()}
+
+@functools.cache
+def _stored_as(dtype: np.dtype) -> np.dtype:
+    return np.dtype(TABLE[dtype.name].stored_as) if dtype.isnative and dtype.name in TABLE else dtype
 
 
 def flat_view(array: np.ndarray) -> np.ndarray:
     """A dense array as a kernel takes it."""
-    return array.reshape(-1).view(_STORED_AS.get(array.dtype, array.dtype))
+    return array.reshape(-1).view(_stored_as(array.dtype))
 
 
 def checked_array(name: str, value: Any, type_: TensorType) -> np.ndarray:
@@ -33,7 +37,7 @@ def checked_array(name: str, value: Any, type_: TensorType) -> np.ndarray:
         # Python's numbers have no dtype of their own, so they take the declared one if they fit.
         with np.errstate(all="ignore"):
             converted = array.astype(type_.dtype)
-        array = converted if converted.dtype.kind == "f" or np.array_equal(converted, array) else array
+        array = converted if is_float(converted) or np.array_equal(converted, array) else array
     if array.dtype.newbyteorder("=") != type_.dtype:
         raise InputError(
             f"input {name!r} must have dtype {type_.dtype}, not {array.dtype.name}; "

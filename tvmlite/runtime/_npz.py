@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from tvmlite.arith._dtypes import as_dtype
 from tvmlite.errors import FormatError
 
 
@@ -29,4 +30,5 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
         array = np.lib.format.read_array(data, allow_pickle=False)
         if data.read(1):
             raise ValueError(f"the entry {entry.filename!r} is longer than its shape says")
-    return array
+    # NumPy writes bfloat16 as two bytes of no type.
+    return array.view(as_dtype("bfloat16")) if array.dtype == np.dtype("V2") else array

@@ -12,13 +12,15 @@ from tvmlite.ir._arrays import as_array
 from tvmlite.runtime._npz import read_arrays
 from tvmlite.runtime.ndarray import NDArray, array
 
-FORMAT, VERSION = "tvmlite.params", 1
+FORMAT, VERSION = "tvmlite.params", 2
 
 
 def save_param_dict(params: Mapping[str, Any]) -> bytearray:
     """The bytes to write to a file for `load_param_dict` or an executor's `load_params`."""
-    header = json.dumps({"format": FORMAT, "version": VERSION, "names": list(params)})
-    arrays = (array(as_array(value, f"parameter {name!r}")) for name, value in params.items())
+    arrays = [array(as_array(value, f"parameter {name!r}")) for name, value in params.items()]
+    # Version 2 only adds bfloat16. A file without it stays readable by earlier releases.
+    version = VERSION if any(each.dtype == "bfloat16" for each in arrays) else 1
+    header = json.dumps({"format": FORMAT, "version": version, "names": list(params)})
     np.savez(file := io.BytesIO(), *map(np.asarray, arrays), header=header)
     return bytearray(file.getbuffer())
 
@@ -27,7 +29,7 @@ def load_param_dict(param_bytes: bytes | bytearray) -> dict[str, NDArray]:
     try:
         arrays = read_arrays(io.BytesIO(param_bytes))
         header = json.loads(arrays["header"].item())
-        if (header["format"], header["version"]) == (FORMAT, VERSION):
+        if header["format"] == FORMAT and header["version"] in range(1, VERSION + 1):
             return {name: array(arrays.pop(f"arr_{number}")) for number, name in enumerate(header["names"])}
     except (ValueError, LookupError, TypeError) as error:
         raise FormatError(

@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tvmlite.arith._dims import Size
-from tvmlite.arith._expr import Load, ravel, substitute
+from tvmlite.arith._expr import Load, nodes_of, ravel, substitute
 from tvmlite.errors import ScheduleError
 from tvmlite.runtime._machine import PANEL
-from tvmlite.tir._blocks import axes_in, is_float_product, sizes_of, sole_store, update_of
+from tvmlite.tir._blocks import axes_in, is_float_product, is_same_element, sizes_of, sole_store, update_of
 from tvmlite.tir._nodes import Block
+from tvmlite.tir._panels import panels_of
 from tvmlite.tir._scheduling._caches import operands_of
 from tvmlite.tir._scheduling._schedule import Schedule
 from tvmlite.tir._scheduling._state import BlockRV
-from tvmlite.tir._tile import panels_of, row_and_term_parts
+from tvmlite.tir._tile import row_and_term_parts
 
 MIN_COLUMNS = 4
 
@@ -86,13 +87,14 @@ def _producer_of(sch: Schedule, block: BlockRV, operand: Load) -> BlockRV | None
 
 
 def read_in_place(sch: Schedule, block: BlockRV) -> None:
-    """Inline each operand that is only a rearranged copy, if the tile can read the original as it is."""
+    """Inline each operand that is only a rearranged or widened copy, if the tile can read the original."""
     *_, row, column, term = (axis.var for axis in sch.get(block).iter_vars)
-    for number in range(len(operands_of(sch.get(block)))):
+    # From the last, since inlining one may put several in its place.
+    for number in reversed(range(len(operands_of(sch.get(block))))):
         operand = operands_of(sch.get(block))[number]
         producer, at = _producer_of(sch, block, operand), sizes_of(operand.children)
         node: Any = producer and sch.get(producer)
-        if producer and at and (copy := sole_store(node.body)) and isinstance(copy.value, Load):
+        if producer and at and (copy := sole_store(node.body)):
             source = substitute(copy.value, dict(zip((axis.var for axis in node.iter_vars), at)))
             if panels_of(source, row, column, term) or row_and_term_parts(source, row, column, term):
                 with contextlib.suppress(ScheduleError):
@@ -108,8 +110,7 @@ def suits_prebuilt_tile(block: Block) -> bool:
     is_wide = not _is_below(block.iter_vars[-2].extent, PANEL)
     return any(
         row_and_term_parts(a, row, column, term)
-        and isinstance(b, Load)
-        and (is_wide or panels_of(b, row, column, term))
+        and ((is_wide and isinstance(b, Load)) or panels_of(b, row, column, term))
         for a, b in (update.term.children, update.term.children[::-1])
     )
 
@@ -121,10 +122,16 @@ def pack(sch: Schedule, block: BlockRV, width: int) -> list[BlockRV]:
     def in_panels(*i: Any) -> list[Any]:
         return [*i[:-2], i[-2] // width, i[-1], i[-2] % width]
 
-    packers = []
+    update, packers = update_of(sch.get(block)), []
+    factors = update.term.children if update and width == PANEL else ()
+    stored_so = [load for b in factors if panels_of(b, row, column, term) for load in nodes_of(b, Load)]
     for number, operand in enumerate(operands_of(sch.get(block))):
         is_stored_so = width == PANEL and panels_of(operand, row, column, term)
-        if is_stored_so or not {column, term}.issubset(axes_in(operand)):
+        if (
+            is_stored_so
+            or any(is_same_element(x, operand) for x in stored_so)
+            or not {column, term}.issubset(axes_in(operand))
+        ):
             continue
         packers.append(packer := sch.cache_operand(block, number))
         producer = _producer_of(sch, packer, operand)

@@ -3,9 +3,7 @@
 import functools
 from typing import Any
 
-import numpy as np
-
-from tvmlite.arith._dtypes import FLOATS, as_dtype, limits
+from tvmlite.arith._dtypes import FLOATS, as_dtype, float_info, limits
 from tvmlite.arith._expr import Expr, apply, as_expr, const, if_then_else, reduce
 from tvmlite.arith._functions import SCALAR_NAMES
 
@@ -43,10 +41,10 @@ def min(expr: Any, *others: Any, axis: Any = None) -> Expr:
 def min_value(dtype: str) -> Expr:
     """The least finite value of a dtype."""
     dtype = as_dtype(dtype)
-    return const(np.finfo(dtype).min if dtype in FLOATS else limits(dtype)[0], dtype)
+    return const(float_info(dtype).min if dtype in FLOATS else limits(dtype)[0], dtype)
 
 
 def max_value(dtype: str) -> Expr:
     """The greatest finite value of a dtype."""
     dtype = as_dtype(dtype)
-    return const(np.finfo(dtype).max if dtype in FLOATS else limits(dtype)[1], dtype)
+    return const(float_info(dtype).max if dtype in FLOATS else limits(dtype)[1], dtype)

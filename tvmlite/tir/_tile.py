@@ -6,9 +6,9 @@
             C[m, n] += A[m, k] * B[n // 16, k, n % 16]
 
 All are float32. A may have any layout in which the row and the term each add their own part to the offset, as
-in a transposed matrix or a convolution's windows. B is in panels of 16 columns, and C's columns are adjacent.
-The tile does what `schedules/_product.py` makes of any other product, but is compiled only once, at
-installation.
+in a transposed matrix or a convolution's windows. B is in panels of 16 columns, perhaps of narrower weights
+(see _panels.py), and C's columns are adjacent. The tile does what `schedules/_product.py` makes of any other
+product, but is compiled only once, at installation.
 """
 
 from typing import Any, NamedTuple
@@ -16,22 +16,16 @@ from typing import Any, NamedTuple
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim, Size
 from tvmlite.arith._expr import Apply, Const, Load
-from tvmlite.arith._intervals import loops_in, without_units
+from tvmlite.arith._intervals import without_units
 from tvmlite.errors import ScheduleError
 from tvmlite.runtime._machine import PANEL
 from tvmlite.tir._blocks import is_same_element, with_explicit_reductions
 from tvmlite.tir._lowering._remove_blocks import unbound
 from tvmlite.tir._lowering._trim_loops import trimmed
 from tvmlite.tir._nodes import Buffer, BufferStore, For, ForKind, IfThenElse, bound_of
-from tvmlite.tir._offsets import offset_of
+from tvmlite.tir._panels import Panels, Strided, is_free_of, offset_in, panels_of
 
 TILE = "tvmlite.tile"
-
-
-class Strided(NamedTuple):
-    buffer: Buffer
-    start: Size
-    stride: Size  # From one panel, or one row, to the next.
 
 
 class Tile(NamedTuple):
@@ -41,49 +35,30 @@ class Tile(NamedTuple):
     a: Buffer
     by_row: Size
     by_term: Size
-    b: Strided
+    b: Panels
     c: Strided
-
-
-def _offset(load: Any) -> Size | None:
-    offset = offset_of(load) if isinstance(load, Load) and load.dtype == "float32" else None
-    return None if offset is None else without_units(offset)
-
-
-def _is_free_of(size: Size | None, *loops: Dim) -> bool:
-    return size is not None and not any(loop in loops for loop in loops_in([size]))
 
 
 def row_and_term_parts(a: Any, row: Dim, column: Dim, term: Dim) -> tuple[Size, Size] | None:
     """The offset of an element of A, as a sum."""
-    if (offset := _offset(a)) is None:
+    if (offset := offset_in(a, "float32")) is None:
         return None
     by_term, by_row = _dims.partition(offset, [term])
-    return (by_row, by_term) if _is_free_of(by_term, row) and _is_free_of(offset, column) else None
-
-
-def panels_of(b: Any, row: Dim, column: Dim, term: Dim) -> Strided | None:
-    if (offset := _offset(b)) is None:
-        return None
-    panel = _dims.floordiv(column, PANEL)
-    jumps, start = _dims.partition(offset - without_units(PANEL * term + column), [column])
-    stride = PANEL + (0 if panel == 0 else _dims.long_division(jumps, panel)[0])
-    # The last panel is read whole, even if it has columns to spare.
-    is_whole = all(size % PANEL == 0 for size in (start, stride, b.source.size))
-    is_even = jumps == (stride - PANEL) * panel and all(
-        _is_free_of(x, row, column, term) for x in (start, stride)
-    )
-    return Strided(b.source, start, stride) if is_whole and is_even else None
+    return (by_row, by_term) if is_free_of(by_term, row) and is_free_of(offset, column) else None
 
 
 def _rows_of(c: Load, row: Dim, column: Dim, term: Dim) -> Strided | None:
-    if not c.children or (offset := _offset(c)) is None or (stride := _dims.stride_of(offset, row)) is None:
+    if (
+        not c.children
+        or (offset := offset_in(c, "float32")) is None
+        or (stride := _dims.stride_of(offset, row)) is None
+    ):
         return None
     start = offset - stride * row - without_units(column)
-    is_even = all(_is_free_of(x, row, column, term) for x in (start, stride))
+    is_even = all(is_free_of(x, row, column, term) for x in (start, stride))
     # Rows must not overlap, since the tile does not finish them one after another.
     *leading, last = (without_units(index.size) for index in c.children)  # type: ignore[attr-defined]
-    has_own_axis = _is_free_of(last, row) and all(_is_free_of(index, column) for index in leading)
+    has_own_axis = is_free_of(last, row) and all(is_free_of(index, column) for index in leading)
     are_apart = bound_of(row) == 1 or (has_own_axis and stride != 0)
     return Strided(c.source, start, stride) if is_even and are_apart else None
 
@@ -101,7 +76,7 @@ def _nest_in(loop: Any) -> tuple[For, For, Any] | None:
                 and not any(start.value.value.tobytes())  # type: ignore[attr-defined]
                 and all(is_same_element(x, *step._targets) for x in (*start._targets, step.value.children[2]))
                 and all(x.kind == ForKind.SERIAL and not x.buffers for x in (loop, columns, terms))
-                and all(_is_free_of(x.extent, loop.loop_var, columns.loop_var) for x in (columns, terms))
+                and all(is_free_of(x.extent, loop.loop_var, columns.loop_var) for x in (columns, terms))
                 and sum(load.source is step.buffer for load in step._loads) == 1
             ):
                 return columns, terms, step.value

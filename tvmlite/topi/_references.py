@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from tvmlite.arith._dtypes import is_float
 from tvmlite.errors import InputError
 from tvmlite.topi._window_spellings import get_pad_tuple
 
@@ -80,7 +81,7 @@ def _convolved(
     padded = np.pad(data, [(0, 0), (0, 0), *zip(widths[:count], widths[count:])])
     windows = _windows(padded, weight.shape[2:], stride)
     summed = [1, *range(-count, 0)]
-    dtype = "float64" if data.dtype.kind == "f" else "int64"
+    dtype = "float64" if is_float(data) else "int64"
     parts = [
         np.tensordot(pixels.astype(dtype), taps.astype(dtype), (summed, summed))
         for pixels, taps in zip(np.split(windows, groups, 1), np.split(weight, groups))
@@ -134,7 +135,7 @@ def _pooled(values: np.ndarray, counts: Any, pool_type: str, axes: tuple[int, ..
         raise InputError(f"there is no pool_type {pool_type!r}; use 'avg' or 'max'")
     if pool_type == "max":
         return values.max(axes)
-    if values.dtype.kind == "f":
+    if is_float(values):
         return values.sum(axes, "float64") / counts
     totals = values.sum(axes)
     return np.sign(totals) * (np.abs(totals) // np.asarray(counts, totals.dtype))
@@ -160,7 +161,7 @@ def poolnd_python(
         padded = np.pad(np.pad(array, widths, constant_values=inside), overhang, constant_values=beyond)
         return _windows(padded, kernel, strides, dilation)
 
-    lowest = -np.inf if data.dtype.kind == "f" else np.iinfo(data.dtype).min
+    lowest = -np.inf if is_float(data) else np.iinfo(data.dtype).min
     fill, within = lowest if pool_type == "max" else 0, tuple(range(-len(kernel), 0))
     counts = windows(np.ones(data.shape, int), int(count_include_pad), 0).sum(within)
     result = _pooled(windows(data, fill, fill), counts, pool_type, within)

@@ -133,12 +133,14 @@ def repeat(data: Tensor, repeats: int, axis: int) -> Tensor:
     return te.compute(shape, lambda *i: data[replaced(i, axis, i[axis] // count)], "repeat")
 
 
-def unpack_panels(data: Tensor, axis: int, size: int) -> Tensor:
-    """A weight stored as panels of 16 along `axis`, in its original layout. PackWeights inserts it."""
+def unpack_panels(data: Tensor, axis: int, size: int, dtype: str = "") -> Tensor:
+    """A weight stored as panels of 16 along `axis`, as it was, in `dtype`. PackWeights inserts it."""
     if data.ndim < 2 or data.shape[-1] != PANEL or data.shape[0] != _dims.ceildiv(size, PANEL):
         raise TypeCheckError(f"expected panels of shape ({_dims.ceildiv(size, PANEL)}, ..., {PANEL})")
     rest, axis = data.shape[1:-1], checked_axis(axis, data.ndim - 1)
     shape = (*rest[:axis], size, *rest[axis:])
-    return te.compute(
-        shape, lambda *i: data[(i[axis] // PANEL, *replaced(i, axis), i[axis] % PANEL)], "weight"
-    )
+
+    def element(*i: Any) -> Any:
+        return data[(i[axis] // PANEL, *replaced(i, axis), i[axis] % PANEL)].astype(dtype or data.dtype)
+
+    return te.compute(shape, element, "weight")

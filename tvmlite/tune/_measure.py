@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from tvmlite.arith._dims import Size
+from tvmlite.arith._dtypes import FLOATS, float_info, is_float
 from tvmlite.errors import IndexOutOfRange, TVMError
 from tvmlite.ir._types import TensorType, with_sizes
 from tvmlite.runtime import Module, _native, build_batch, set_num_threads
@@ -47,7 +48,7 @@ def compile_together(codes: Sequence[Code]) -> None:
 
 
 def _random_array(type_: TensorType, low: float, integers: int, rng: np.random.Generator) -> np.ndarray:
-    if np.dtype(type_.dtype).kind == "f":
+    if type_.dtype in FLOATS:
         values = rng.random(type_.concrete_shape, np.float32) * np.float32(1 - low) + np.float32(low)
     else:
         values = rng.integers(0, integers, type_.concrete_shape)
@@ -88,10 +89,10 @@ class _Bench:
         for result, expected in zip(self.results, self.expected):
             if np.array_equal(result, expected, equal_nan=True):
                 continue
-            if exact or expected.dtype.kind != "f":
+            if exact or not is_float(expected):
                 raise Failure("its result differs from the default's")
             # A sum in another order rounds differently, by more than its own size if terms cancel.
-            tolerance = float(np.finfo(expected.dtype).eps) ** 0.5
+            tolerance = float(float_info(expected.dtype.name).eps) ** 0.5
             scale = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
             if not np.allclose(result, expected, rtol=0, atol=tolerance * scale, equal_nan=True):
                 raise Failure("its result differs from the default's by more than rounding")

@@ -14,14 +14,14 @@ from tvmlite.errors import FormatError, ParseError, TVMError
 from tvmlite.ir._expr import Constant
 from tvmlite.ir._printer import METADATA_VERSION, SCALAR_SUFFIXES
 
-_NUMBER = re.compile(r"([0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?|(?:inf|nan)(?=f))(\w*)")
+_NUMBER = re.compile(r"([0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?|(?:inf|nan)(?=b?f))(\w*)")
 _DTYPE_OF_SUFFIX = {suffix: dtype for dtype, suffix in SCALAR_SUFFIXES.items()}
 _DTYPE_OF_SUFFIX |= {"f32": "float32", "i32": "int32"}
 _MAX_DIGITS = 1000
 # Magic number, reserved word, device type and number; then rank, dtype code, bits and lanes.
 _RELAY_TENSOR_HEADER = struct.Struct("<24xiBBH")
 
-NUMBER_WORDS = {word + suffix for word in ("inf", "nan") for suffix in ("f", "f16", "f32", "f64")}
+NUMBER_WORDS = {word + suffix for word in ("inf", "nan") for suffix in ("f", "bf16", "f16", "f32", "f64")}
 
 
 def read_number(text: str, negative: bool) -> tuple[int | float, str]:

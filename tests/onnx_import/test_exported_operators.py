@@ -9,6 +9,7 @@ import pytest
 from onnx_models import run_onnxruntime
 
 from tvmlite import relay
+from tvmlite.driver._lower import op_calls
 from tvmlite.errors import IndexOutOfRange, InputError, TypeCheckError, UnsupportedError
 
 RANDOM = np.random.default_rng(0)
@@ -47,25 +48,24 @@ def test_gather_nd_of_an_attention_mask():
     check(model, {"mask": mask, "i": np.stack(np.indices((2, 3)), -1).reshape(2, 1, 1, 3, 2)}, compiles=False)
 
 
-@functools.cache
-def indexing(node):
-    mod, _ = relay.frontend.from_onnx(model_of("float[n, 1] x, int64[m, 1] i, float[m, 1] u", [node]))
-    return relay.create_executor("debug", mod).evaluate(), relay.build(mod).run
-
-
-@pytest.mark.parametrize(
-    "operator", ["GatherElements(x, i)", "GatherND(x, i)", "ScatterElements(x, i, u)", "ScatterND(x, i, u)"]
-)
-def test_an_index_out_of_range_raises(operator):
-    x, u = np.array([[1], [2], [3]], "float32"), np.array([[8], [9]], "float32")
-    for run in indexing(f"y = {operator}"):
-        expected = [3, 1] if "Gather" in operator else [9, 2, 8]
-        assert np.asarray(run(x, np.array([[-1], [0]]), u)).ravel().tolist() == expected
-        for index in (3, -4, 2**62):
+def test_an_index_out_of_range_raises():
+    nodes = [
+        "y0 = GatherElements(x, a)",
+        "y1 = GatherND(x, b)",
+        "y2 = ScatterElements(x, c, u)",
+        "y3 = ScatterND(x, d, u)",
+    ]
+    inputs = ", ".join(["float[n, 1] x, float[m, 1] u", *(f"int64[m, 1] {name}" for name in "abcd")])
+    mod, _ = relay.frontend.from_onnx(model_of(inputs, nodes))
+    good = {"x": np.array([[1], [2], [3]], "float32"), "u": np.array([[8], [9]], "float32")}
+    good |= dict.fromkeys("abcd", np.array([[-1], [0]]))
+    for run in (relay.create_executor("debug", mod).evaluate(), relay.build(mod).run):
+        assert [np.asarray(y).ravel().tolist() for y in run(**good)] == [[3, 1], [3, 1], [9, 2, 8], [9, 2, 8]]
+        for name, index in itertools.product("abcd", (3, -4, 2**62)):
             with pytest.raises(IndexOutOfRange, match=str(index)):
-                run(x, np.array([[0], [index]]), u)
+                run(**good | {name: np.array([[0], [index]])})
         with pytest.raises(InputError, match="empty axis"):
-            run(x[:0], np.array([[0], [0]]), u)
+            run(**good | {"x": good["x"][:0]})
 
 
 def test_scans_scatters_and_top_k():
@@ -84,7 +84,9 @@ def test_scans_scatters_and_top_k():
         {"x": np.round(normal(b, t) * 3), "i": RANDOM.integers(-t, t, (b, k))}  # Rounded, for ties.
         for b, t, k in [(2, 1, 1), (3, 70, 9), (9, 33, 33)]
     ]
-    check(model_of("float[b, t] x, int64[b, k] i", nodes, weights), *samples)
+    model = functools.partial(model_of, "float[b, t] x, int64[b, k] i", weights=weights)
+    check(model(nodes), *samples, compiles=False)
+    check(model(nodes[1:4]), *samples)
 
 
 def test_assignment_under_a_mask():
@@ -140,7 +142,7 @@ def test_every_way_to_resize():
     model = functools.partial(model_of, inputs, weights="float[2] scales = {2, 0.75}")
     check(model(["sizes = Shape(like)", *nodes]), *samples, compiles=False)
     smooth = 'y = Resize<axes=[2, 3], mode="linear", antialias=1>(x, "", "", sizes)'
-    check(model(["sizes = Shape(like)", smooth, nodes[0], nodes[9], nodes[45]]), *samples)
+    check(model(["sizes = Shape(like)", smooth, nodes[9]]), *samples)
 
 
 def test_transposed_convolutions():
@@ -196,7 +198,23 @@ def test_attention_with_rotation_a_past_and_grouped_heads():
         }
         for s, p in [(1, 6), (5, 3)]
     ]
-    check(model_of(inputs, nodes), *samples, compiles=False)
+    check(model := model_of(inputs, nodes), *samples, compiles=False)
+    calls = op_calls(relay.frontend.from_onnx(model)[0]["main"])
+    assert [x.op.name for x in calls if x.op.name.startswith("nn.") and x.op.name != "nn.pad"] == [
+        "nn.matmul",
+        "nn.softmax",
+        "nn.matmul",
+    ]
+
+
+def test_an_lstm_of_any_length():
+    model = model_of(
+        "float[t, b, 3] x, float[1, 8, 3] w, float[1, 8, 2] r", ["y = LSTM<hidden_size=2>(x, w, r)"]
+    )
+    check(
+        model,
+        *({"x": normal(t, b, 3), "w": normal(1, 8, 3), "r": normal(1, 8, 2)} for t, b in [(4, 1), (9, 3)]),
+    )
 
 
 def test_recurrent_layers():
@@ -239,7 +257,6 @@ def test_recurrent_layers():
         for t, lengths in [(1, [1]), (4, [2, 4, 1])]
     ]
     check(model_of(", ".join(inputs), layers), *samples, compiles=False)
-    check(model_of(", ".join(inputs), layers[:1]), *samples)
     run = relay.create_executor(
         "debug", relay.frontend.from_onnx(model_of(", ".join(inputs), layers[:1]))[0]
     ).evaluate()

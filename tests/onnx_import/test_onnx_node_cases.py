@@ -14,6 +14,7 @@ from onnx.backend.test.loader import load_model_tests
 
 from tvmlite import onnx_backend, relay
 from tvmlite.errors import UnsupportedError
+from tvmlite.frontend._bodies import BY_BODY
 from tvmlite.frontend._protobuf import _DTYPES, all_nodes
 from tvmlite.ir._traversal import replace
 
@@ -107,6 +108,7 @@ def test_each_case_is_right_or_refused_with_a_reason():
     print(f"core operators and plain types: {len(core)} cases, {len(core_refused)} refused")
     print(*(f"  {name}: {reason}" for name, reason in core_refused.items()), sep="\n")
     assert wrong == {}
+    assert len(accepted) >= 0.65 * len(all_cases())
     assert len(core) > 500 and len(core_refused) <= 0.05 * len(core)
 
 
@@ -115,7 +117,9 @@ def test_compiled_cases_are_right():
     if not os.environ.get("TVMLITE_ALL_ONNX_CASES"):
         # One case of each operator, the last of which tends to be its oddest.
         single = [pair for pair in accepted if len(pair[0].model.graph.node) == 1]
-        accepted = list({pair[0].model.graph.node[0].op_type: pair for pair in single}.values())
+        by_operator = {pair[0].model.graph.node[0].op_type: pair for pair in single}
+        # Those that are imported as their function are made of the others.
+        accepted = [pair for name, pair in by_operator.items() if name not in BY_BODY - {"Attention"}]
         assert len(accepted) > 100
     for start in range(0, len(accepted), BATCH):
         wrong |= compile_together(accepted[start : start + BATCH])

@@ -4,6 +4,9 @@ import sanitizing
 
 from tvmlite.passes._base import show
 
+# It has no doctests, and each worker would take seconds to import it.
+collect_ignore = ["tvmlite/frontend/_torch"]
+
 if sanitizing.IS_ON:
     sanitizing.allocate_buffers_apart()
 

@@ -24,7 +24,10 @@ def run(script, folder):
     assert result.returncode == 0, result.stdout[-2000:] + result.stderr[-4000:]
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+# tests/torch_import runs that page, in a process that has loaded torch already.
+@pytest.mark.parametrize(
+    "page", [x for x in PAGES if examples(x) and x.stem != "pytorch"], ids=lambda page: page.name
+)
 def test_examples(page, tmp_path):
     (script := tmp_path / "examples.py").write_text("\n".join(examples(page)), encoding="utf-8")
     run(script, tmp_path)

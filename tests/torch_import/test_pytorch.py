@@ -3,19 +3,21 @@
 import copy
 import io
 import logging
+import weakref
 
 import numpy as np
 import pytest
 import torch
+from test_docs import ROOT, examples
 from torch import nn
-from torch._dynamo.exc import BackendCompilerFailed
 from torch.nn import functional
 from torch.testing import assert_close
 
 from tvmlite import relay, runtime
 from tvmlite.errors import InputError, UnsupportedError
-from tvmlite.frontend._torch import _backend
 from tvmlite.relay.frontend import from_pytorch
+
+BUILD = "tvmlite.frontend._torch._backend.build"
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -35,7 +37,7 @@ def _inference(monkeypatch):
 def builds(monkeypatch):
     """Each module that the backend builds."""
     made = []
-    monkeypatch.setattr(_backend, "build", lambda *a, **k: made.append(relay.build(*a, **k)) or made[-1])
+    monkeypatch.setattr(BUILD, lambda *a, **k: made.append(relay.build(*a, **k)) or made[-1])
     return made
 
 
@@ -55,6 +57,10 @@ class Calls(nn.Module):
 
     def forward(self, *inputs):
         return self.function(*inputs, *self.parts)
+
+
+def test_the_examples_in_the_docs():
+    exec("\n".join(examples(ROOT / "docs/pytorch.md")), {})
 
 
 def test_one_build_serves_every_size(builds):
@@ -119,6 +125,15 @@ def test_builds_are_few_and_weights_settle(builds):
     assert len(builds[-1].input_types) == 1
 
 
+def test_a_build_goes_with_its_weights(builds):
+    layer = nn.Linear(4, 16)
+    compiled(layer)(torch.randn(2, 4))
+    build = weakref.ref(builds.pop())
+    assert build()
+    layer.weight.data = torch.zeros(16, 4)
+    assert not build()
+
+
 def test_graphs_that_share_a_weight_both_see_a_write():
     layer, x = nn.Linear(4, 16), torch.randn(2, 4)
     first, second = compiled(layer), compiled(lambda x: layer(x))
@@ -180,7 +195,7 @@ def test_kernels_keep_to_torchs_threads(monkeypatch):
     ],
 )
 def test_refusals(function, device, settings, message):
-    with pytest.raises(BackendCompilerFailed, match=message):
+    with pytest.raises(RuntimeError, match=message):
         compiled(function, **settings)(torch.ones(3, device=device))
 
 
@@ -255,7 +270,7 @@ def test_the_fast_paths_of_torch_nn(monkeypatch):
     def function(x, padding, layer, attention):
         return layer(x, src_key_padding_mask=padding), attention(x, x, x, padding)
 
-    monkeypatch.setattr(_backend, "build", interpreter)
+    monkeypatch.setattr(BUILD, interpreter)
     layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
     model = Calls(function, layer, nn.MultiheadAttention(8, 2, batch_first=True)).eval()
     inputs = torch.randn(2, 3, 8), torch.tensor([[False, False, True], [False, True, True]])

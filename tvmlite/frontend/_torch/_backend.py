@@ -32,7 +32,7 @@ from tvmlite.ir._types import TensorType
 from tvmlite.ir.transform import PassContext
 from tvmlite.runtime import CompiledModule
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "fast_math": False,
     "rtol": None,
     "opt_level": 3,
@@ -123,7 +123,9 @@ class _Compiled:
         self._tensors = [n for n, node in enumerate(inputs) if isinstance(traced(node), torch.Tensor)]
         tensors = [inputs[position] for position in self._tensors]
         axes = {formula_of(size) for node in tensors for size in traced(node).shape}
-        symbols = {size: _dims.symbol(str(size)) for size in axes if getattr(size, "is_Symbol", False)}
+        symbols: dict[Any, Any] = {
+            size: _dims.symbol(str(size)) for size in axes if getattr(size, "is_Symbol", False)
+        }
         # A symbolic integer that is no tensor's size is passed as the length of an empty one.
         self._integers: list[int] = []
         lengths = []

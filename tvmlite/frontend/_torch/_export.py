@@ -61,7 +61,8 @@ def import_program(
             )
 
     values: dict[Any, Expr] = dict(variables)
-    params, weights, shared = {}, {**program.state_dict, **program.constants}, {}
+    params, weights = {}, {**program.state_dict, **program.constants}
+    shared: dict[Any, Expr] = {}
     for node, spec in specs.items():
         if node.users and isinstance(weight := weights.get(spec.target), torch.Tensor):
             check_tensor(weight)
@@ -118,7 +119,7 @@ def _exported(model: Any, inputs: Any, declared: Declared) -> ExportedProgram:
     args = () if kwargs else (inputs,) if isinstance(inputs, torch.Tensor) else tuple(inputs)
     symbols = dict.fromkeys(n for type_ in declared.values() for n in type_.shape if not isinstance(n, int))
     if declared:
-        examples = {size: _EXAMPLE_SIZE + number for number, size in enumerate(symbols)}
+        examples: dict[Any, Any] = {size: _EXAMPLE_SIZE + number for number, size in enumerate(symbols)}
         args = tuple(
             torch.zeros([examples.get(n, n) for n in type_.shape], dtype=getattr(torch, type_.dtype))
             for type_ in declared.values()

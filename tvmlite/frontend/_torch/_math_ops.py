@@ -56,7 +56,7 @@ _ELEMENTWISE: dict[str, Converter] = {
     **dict.fromkeys(("__rshift__", "bitwise_right_shift"), op.right_shift),
     "add": lambda a, b, alpha=1: a + scaled(b, alpha),
     "clamp": _clamp,
-    "div": _divide,
+    **dict.fromkeys(("div", "true_divide"), _divide),
     "exp2": lambda x: op.power(as_tensor(2, x.checked_type.dtype), x),
     "fmod": op.mod,
     "gelu": _gelu,
@@ -162,7 +162,7 @@ CONVERTERS["cumprod"] = functools.partial(_running, op.cumprod)
 def _top(out: TensorType, x: Expr, _: Any = 0, axis: int = -1, largest: bool = True, *__: Any) -> list[Expr]:
     if not out.shape or 0 in out.shape:
         return [op.zeros(out.shape, out.dtype) if out.shape else x, op.zeros(out.shape, "int64")]
-    return list(op.topk(x, out.shape[axis], axis, is_ascend=not largest, dtype="int64"))
+    return list(op.topk(*widened(out, x), out.shape[axis], axis, is_ascend=not largest, dtype="int64"))
 
 
 @converts("sort")

@@ -49,18 +49,18 @@ class Runner:
         return self._add({n: current[n] for n in settled.union(best.held if best else ())}, tensors, valid)
 
     def _add(self, held: Mapping[int, _weights.Contents], tensors: Any, outdone: Sequence[_Build]) -> _Build:
-        # The build that holds nothing serves any weights, and is kept.
-        self._builds = [
-            build
-            for build in self._builds
-            if not build.held or (build not in outdone and all(each() for each in build.held.values()))
-        ]
         for position, contents in held.items():
             contents.digest = contents.digest or _weights.digest_of(tensors[position])
         module = self._build({position: _frozen_copy(tensors[position]) for position in held})
-        self._builds.append(_Build(module, {n: weakref.ref(contents) for n, contents in held.items()}))
+        new = _Build(module, {n: weakref.ref(contents, self._forget) for n, contents in held.items()})
+        # The build that holds nothing serves any weights, and is kept.
+        self._builds = [*(build for build in self._builds if not (build.held and build in outdone)), new]
         self._builds_made += 1
-        return self._builds[-1]
+        return new
+
+    def _forget(self, gone: weakref.ref[_weights.Contents]) -> None:
+        """Free the copies of weights that have changed or been deleted."""
+        self._builds = [x for x in self._builds if not any(each is gone for each in x.held.values())]
 
 
 def _frozen_copy(tensor: torch.Tensor) -> np.ndarray:

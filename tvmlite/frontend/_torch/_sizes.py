@@ -110,6 +110,6 @@ class Sizes:
 
 def _unsupported(formula: Any) -> UnsupportedError:
     return UnsupportedError(
-        f"the number {formula} cannot be worked out from the sizes of the inputs. Trace with fixed sizes: "
-        "in torch.compile, with dynamic=False."
+        f"the number {formula} cannot be worked out from the sizes of the inputs. If it depends on data, "
+        "leave that part to torch, with torch.compiler.disable. Otherwise fix the sizes, as by dynamic=False."
     )

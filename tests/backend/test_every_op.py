@@ -475,6 +475,13 @@ case(
     shaped((1, 2, 2, 2)),
     block_size=2,
 )
+case(
+    "image.grid_sample",
+    FLOATS,
+    lambda x, _: np.array([[[x[0, 0, 2], x[0, 0, :2].mean(), 0]]]),
+    lambda d: [small(d, 1, 1, 3) + 2, np.array([[[1, -0.5, 7]]], d)],
+    layout="NCW",
+)
 case("nn.group_norm", FLOATS, layer_norm, with_vectors(2), ulps=6, floor=2, num_groups=1)
 for mode in ("constant", "edge", "reflect", "wrap"):
     widths = ((1, 0), (0, 2), (7, 3))

@@ -145,6 +145,16 @@ def test_every_way_to_resize():
     check(model(["sizes = Shape(like)", smooth, nodes[9]]), *samples)
 
 
+def test_every_way_to_sample_a_grid():
+    ways = itertools.product(["nearest", "linear", "cubic"], ["zeros", "border", "reflection"], [0, 1])
+    nodes = [
+        f'y{n} = GridSample<mode="{mode}", padding_mode="{padding}", align_corners={aligns}>(x, grid)'
+        for n, (mode, padding, aligns) in enumerate(ways)
+    ]
+    model = model_of("float[b, 2, h, w] x, float[b, p, q, 2] grid", nodes)
+    check(model, {"x": normal(2, 2, 3, 5), "grid": normal(2, 4, 3, 2)}, compiles=False)
+
+
 def test_transposed_convolutions():
     options = [
         "strides=[2, 2], pads=[1, 0, 1, 2], output_padding=[1, 0], group=2",

@@ -106,6 +106,7 @@ REFUSED = [
     ("reshape", "fixes the split size", lambda x: relay.reshape(x, [7, 24])),
     ("add", "ties its size", lambda x: x + weight(7, 4, 6)),
     ("trilu", "values depend", lambda x: relay.trilu(relay.transpose(x), relay.const(0))),
+    ("cumsum", "its own loops", lambda x: relay.cumsum(x, 0)),
     ("shape_of", "values depend", relay.shape_of),
     ("from_sizes", "values depend", lambda x: x / relay.from_sizes([N], "float32")),
     ("arange", "values depend", lambda x: relay.arange(N)),

@@ -16,7 +16,7 @@ from tvmlite.ops import _image
 from tvmlite.ops._composite import cast
 from tvmlite.topi._axes import checked_axes, replaced
 from tvmlite.topi._resize import as_ratio
-from tvmlite.topi._window import per_axis
+from tvmlite.topi._window import SPATIAL, per_axis
 
 
 @converts("DepthToSpace", "SpaceToDepth")
@@ -145,3 +145,18 @@ def _conv_transpose(node: Node) -> Expr:
         output_padding=extra,
     )
     return y if bias is None else op.nn.bias_add(y, bias)
+
+
+@converts("GridSample")
+def _grid_sample(node: Node) -> Expr:
+    (x, grid), mode = node.inputs, node.attrs["mode"]
+    if (count := rank_of(x) - 2) not in SPATIAL:
+        raise UnsupportedError(f"an image has 1, 2 or 3 spatial axes, not {count}")
+    grid, method = (
+        op.transpose(grid, [0, -1, *range(1, count + 1)]),
+        {"linear": "bilinear", "cubic": "bicubic"}.get(mode, mode),
+    )
+    layout = "NC" + SPATIAL[count]
+    return _image.grid_sample(
+        x, grid, method, layout, node.attrs["padding_mode"], bool(node.attrs["align_corners"])
+    )

@@ -5,6 +5,7 @@ import numpy as np
 from tvmlite import ops as op
 from tvmlite.errors import FormatError
 from tvmlite.frontend._node import Node, converts, dtype_of, rank_of, shape_of
+from tvmlite.frontend._protobuf import element_type
 from tvmlite.frontend._shape_ops import flattened
 from tvmlite.ir._expr import Constant, Expr
 from tvmlite.ops._composite import cast
@@ -65,3 +66,11 @@ def _hardmax(node: Node) -> Expr:
     on, off = (Constant(np.array(value, dtype_of(x))) for value in (1, 0))
     hot = op.one_hot(op.argmax(rows, axis), on, off, shape_of(rows)[axis], axis, dtype_of(x))
     return op.reshape(hot, shape_of(x), allowzero=True)
+
+
+@converts("EyeLike")
+def _eye_like(node: Node) -> Expr:
+    (x,), attrs = node.inputs, node.attrs
+    rows, columns = (op.arange(0, size, 1, "int64") for size in shape_of(x))
+    dtype = element_type(attrs["dtype"]) if "dtype" in attrs else dtype_of(x)
+    return cast(op.equal(op.expand_dims(rows, 1) + attrs["k"], columns), dtype)

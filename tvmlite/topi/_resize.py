@@ -104,7 +104,7 @@ def triangle(distance: Expr) -> Expr:
     return te.max(1 - distance, 0)
 
 
-def _cubic(alpha: float, d: Expr) -> Expr:
+def cubic(alpha: float, d: Expr) -> Expr:
     near, far = ((alpha + 2) * d - (alpha + 3)) * d * d + 1, (((d - 5) * d + 8) * d - 4) * alpha
     return te.select(d <= 1, near, te.select(d < 2, far, 0))
 
@@ -211,7 +211,7 @@ def resizing(rank: int) -> Callable[..., Tensor]:
                 rounding = rounding_method or ("round" if mode == "align_corners" else "floor")
                 result = nearest(result, axis, count, line, rounding)
                 continue
-            weight_at = triangle if reach == 1 else functools.partial(_cubic, cubic_alpha)
+            weight_at = triangle if reach == 1 else functools.partial(cubic, cubic_alpha)
             stretch = (_dims.larger(up, down), _dims.larger(1, up)) if antialias else (1, 1)
             result = interpolated(result, axis, count, line, weight_at, reach, bool(cubic_exclude), stretch)
         result = _extrapolated(result, lines, extrapolation_value) if crops else result

@@ -1,4 +1,4 @@
-"""`relay.image`: resizing."""
+"""`relay.image`: resizing and sampling."""
 
 from tvmlite.ops import _image
 from tvmlite.ops._image import *  # noqa: F403

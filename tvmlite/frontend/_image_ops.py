@@ -123,9 +123,8 @@ def _conv_transpose(node: Node) -> Expr:
         raise FormatError(
             f"auto_pad {mode!r}, pads {pads} and output_padding {extra} do not fit {count} spatial axes"
         )
-    before: list[Any]
-    after: list[Any]
-    before, after = ([0] * count, [0] * count) if mode == "VALID" else (pads[:count], pads[count:])
+    widths: list[Any] = [0] * 2 * count if mode == "VALID" else pads
+    before, after = widths[:count], widths[count:]
     if "output_shape" in attrs or mode.startswith("SAME"):
         wanted = attrs.get("output_shape", [size * stride for size, stride in zip(sizes, strides)])[-count:]
         for n in range(count):

@@ -15,12 +15,13 @@ import numpy as np
 from tvmlite.arith._dtypes import bits_dtype
 from tvmlite.arith._expr import Cast, Expr, apply, const
 from tvmlite.mathlib._program import Program
+from tvmlite.mathlib._user_forms import USER_FORMS
 
 if TYPE_CHECKING:
     from tvmlite.mathlib._record import Approximation
 
-fma, at_most, at_least, copysign, if_equal = (
-    functools.partial(apply, name) for name in ("fma", "at_most", "at_least", "copysign", "if_equal")
+fma, at_most, at_least, copysign = (
+    functools.partial(apply, name) for name in ("fma", "at_most", "at_least", "copysign")
 )
 
 
@@ -162,36 +163,6 @@ def _published_exp(k: Program, record: Approximation, x: Expr) -> Expr:
     return _horner(k, "p", record.numerator, r) * power
 
 
-def _minus(x: Expr, number: float) -> Expr:
-    return x - number if number > 0 else x + -number
-
-
-def _clamped_rational(k: Program, record: Approximation, x: Expr) -> Expr:
-    """A user's function: p(t) / q(t) times (x - root) for each root, where t = (x - centre)^power."""
-    (centre,), (power,) = record.constant("centre"), record.constant("power")
-    if power not in (1, 2):
-        raise ValueError("the power must be 1 or 2")
-    a = k.let("a", at_least(x, record.interval[0]))
-    t = a = k.let("a", at_most(a, record.interval[1]))
-    if centre:
-        t = k.let("t", _minus(t, centre))
-    if power == 2:
-        t = k.let("t", t * t)
-    y = _horner(k, "p", record.numerator, t)
-    if record.denominator != (1.0,):
-        y = y / _horner(k, "q", record.denominator, t)
-    for root in record.constant("roots"):
-        y = y * (_minus(a, root) if root else a)
-    # A constant would not carry a NaN along by itself.
-    return if_equal(y, a, a) if len(record.numerator) == len(record.denominator) == 1 else y
-
-
-def _rational(k: Program, record: Approximation, x: Expr) -> Expr:
-    """The same, but NaN outside the interval."""
-    y = k.let("y", _clamped_rational(k, record, x))
-    return if_equal(y, dict(k.steps)["a"], x)
-
-
 FORMS: dict[str, Callable[[Program, Approximation, Expr], Expr]] = {
     "exp": _exp,
     "sigmoid": _sigmoid,
@@ -202,7 +173,5 @@ FORMS: dict[str, Callable[[Program, Approximation, Expr], Expr]] = {
     "erf_by_expm1": _erf_by_expm1,
     "published_exp": _published_exp,
     "published_odd": _odd,
-    "rational": _rational,
-    "clamped_rational": _clamped_rational,
+    **USER_FORMS,
 }
-USER_FORMS = ("rational", "clamped_rational")

@@ -256,3 +256,5 @@ _define("at_most", lambda x, limit: np.where(limit < x, limit, x), f="{1} if {1}
 _define("at_least", lambda x, limit: np.where(limit > x, limit, x), f="{1} if {1} > {0} else {0}")
 _define("if_equal", lambda y, a, b: np.where(a == b, y, np.nan), f="{0} if {1} == {2} else math.NAN")
 _define("rounded", np.asarray, cost=0, f="{0}")  # Keeps a product in a sum from becoming an `fma`.
+# A condition that seldom fails. Loops are arranged for that: see tir/_lowering/_rare_lanes.py.
+_define("likely", np.asarray, cost=0, b="{0}")

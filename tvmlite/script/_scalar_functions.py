@@ -118,7 +118,7 @@ def scalar_functions() -> dict[str, Callable[..., Any]]:
         "max": _folding("max", "maximum"),
         "min": _folding("min", "minimum"),
         "if_then_else": _of_function("if_then_else", functools.partial(operate, "if_then_else"), 3),
-        "likely": _of_function("likely", expression, 1),
+        "likely": _of_function("likely", lambda x: apply("likely", expression(x).astype("bool")), 1),
         "min_value": lambda dtype: min_value(dtype_of(dtype)),
         "max_value": lambda dtype: max_value(dtype_of(dtype)),
         "infinity": lambda dtype: const(np.inf, dtype_of(dtype)),

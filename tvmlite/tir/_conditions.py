@@ -27,6 +27,8 @@ def slacks_of(condition: Expr, holds: bool = True) -> tuple[list[Size], bool]:
     """What follows if `condition` holds (or fails), and whether that is all that it says."""
     if not isinstance(condition, Apply) or condition.dtype != "bool":
         return [], False
+    if condition.name == "likely":
+        return slacks_of(condition.children[0], holds)
     if condition.name in ("logical_not", "bitwise_not"):
         return slacks_of(condition.children[0], not holds)
     if condition.name in (("logical_and", "bitwise_and") if holds else ("logical_or", "bitwise_or")):

@@ -30,6 +30,14 @@ _LONGEST_TEXT, _LARGEST_EXPONENT, _MOST_BITS = 500, 1000, 2000
 
 
 def parse(text: str) -> sympy.Expr:
+    try:
+        return _checked(syntax_tree(text))
+    except RecursionError:
+        raise ParseError("the expression is nested too deeply") from None
+
+
+def syntax_tree(text: str) -> ast.expr:
+    """The formula as it was written. Only `parse` checks what is in it."""
     if not isinstance(text, str):
         raise ParseError(f"the expression must be text such as 'log(1 + exp(x))', not {type(text).__name__}")
     if len(text) > _LONGEST_TEXT:
@@ -38,13 +46,9 @@ def parse(text: str) -> sympy.Expr:
     formula = " ".join(word for line in text.splitlines() for word in line.partition("#")[0].split())
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(formula.replace("^", "**"), mode="eval")
+            return ast.parse(formula.replace("^", "**"), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ParseError(f"{text!r} is not a formula; write one like '2*x + log(1 + exp(x))'") from None
-    try:
-        return _checked(tree.body)
-    except RecursionError:
-        raise ParseError("the expression is nested too deeply") from None
 
 
 def _checked(node: ast.expr) -> sympy.Expr:

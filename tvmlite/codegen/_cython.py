@@ -24,6 +24,7 @@ from tvmlite.codegen._writer import BAD_INDEX, Shared, Writer
 from tvmlite.errors import ScheduleError
 from tvmlite.runtime._aligned import ALIGNMENT
 from tvmlite.runtime._code import NAME, KernelSource
+from tvmlite.tir._lowering._speculation import is_unlikely
 from tvmlite.tir._nodes import (
     Buffer,
     BufferStore,
@@ -39,6 +40,7 @@ from tvmlite.tir._nodes import (
 from tvmlite.tir._offsets import flattened, offset_of
 from tvmlite.tir._tile import TILE, tile_in
 
+SELDOM = "  # Seldom."
 _LARGEST_ON_STACK, _MOST_ON_STACK = 4096, 1 << 16  # Bytes of one buffer, and of all.
 _UNROLLED_BY_C = 16  # The longest loop that gcc unrolls before it vectorises.
 # Lines are wrapped before a kernel has its name, so as if for one this much longer than the placeholder.
@@ -189,7 +191,9 @@ class _Function(Writer):
             self.statements(statement.then_case if is_true else statement.else_case)
             return
         loads = (load for each in walk(statement._children) for load in each._loads)
-        with self.indented(self.guard(condition, self.value(condition), loads)):
+        with self.indented(
+            self.guard(condition, self.value(condition), loads) + SELDOM * is_unlikely(condition)
+        ):
             self.statements(statement.then_case)
         if statement.else_case:
             with self.indented("else:"):
@@ -229,13 +233,11 @@ class _Function(Writer):
 
     def prefetch(self, loop: For) -> None:
         """Ask for the memory that lies a little beyond what the loop reads in order."""
-        for load in dict.fromkeys(x for statement in loop.body for x in statement._loads):
-            offset = offset_of(load)
+        loads = (x for statement in loop.body for x in statement._loads if x.source not in self.owned)
+        for buffer, offset in dict.fromkeys((load.source, offset_of(load)) for load in loads):
             if offset is not None and _dims.stride_of(offset, loop.loop_var) == 1:
-                size = self.size(loop.extent * (TABLE[load.dtype].bits // 8))
-                self.line(
-                    call(self.use("fetch_ahead"), self.address(load.source, offset - loop.loop_var), size)
-                )
+                size = self.size(loop.extent * (TABLE[buffer.dtype].bits // 8))
+                self.line(call(self.use("fetch_ahead"), self.address(buffer, offset - loop.loop_var), size))
 
     def as_tile(self, loop: For) -> bool:
         if loop.annotations.get("tensorize") != TILE:

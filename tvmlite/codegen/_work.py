@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from tvmlite.arith._dims import Size
 from tvmlite.arith._expr import cost_of
 from tvmlite.arith._intervals import interval, loops_in
+from tvmlite.tir._lowering._speculation import is_unlikely
 from tvmlite.tir._nodes import For, ForKind, IfThenElse, RowCall, Stmt, bound_of
 
 _ROW_KERNEL_COST = 16
@@ -28,7 +29,7 @@ def _work(statement: Stmt) -> Size:
             count = bound_of(statement.loop_var) if loops_in([statement.extent]) else statement.extent
             return (interval(count) or (1, 1))[1] * work_of(statement.body)
         case IfThenElse():
-            return work_of(statement.then_case)
+            return work_of(statement.else_case if is_unlikely(statement.condition) else statement.then_case)
         case RowCall():
             return (interval(statement.length) or (1, 1))[1] * _ROW_KERNEL_COST
     # A multiply-add counts as one, with its operands; any store as at least one.

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from tvmlite.codegen._cython import SELDOM
 from tvmlite.codegen._tile_call import TILE_FUNCTION
 from tvmlite.runtime import _extension, _toolchain
 from tvmlite.runtime._code import Code
@@ -93,6 +94,9 @@ class Remarks:
         """Each inner loop of the function that starts on this line."""
         lines = self.files[file].split("\n")
         loops = {n: _block(lines, n) for n in _block(lines, start) if _is_loop(lines[n])}
+        rare = {
+            n for first in _block(lines, start) if lines[first].endswith(SELDOM) for n in _block(lines, first)
+        }
         for number in _block(lines, start):
             if vector := _VECTOR_STORE.match(lines[number]):
                 if not any(map(_VECTOR_STORE.match, lines[number - 3 : number])):
@@ -104,6 +108,8 @@ class Remarks:
             ):
                 if re.match(r" +\w+_offsets\d*\[", lines[loops[number][-1]]):
                     yield number, (None, "fills a table of offsets")
+                elif number in rare:
+                    yield number, (None, "runs only where a lane is rare")
                 else:
                     outer = [n for n in loops if n != number and number in loops[n]]
                     yield number, self._verdict(file, lines, loops[number], outer)

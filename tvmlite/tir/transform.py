@@ -12,6 +12,7 @@ from tvmlite.ir._module import IRModule
 from tvmlite.ir.transform import Pass, Sequential, _decorator, _WrappingPass
 from tvmlite.tir._lowering._compact_buffers import compact_buffers
 from tvmlite.tir._lowering._partition_loops import partition_loops
+from tvmlite.tir._lowering._rare_lanes import defer_rare_lanes
 from tvmlite.tir._lowering._remove_blocks import remove_blocks
 from tvmlite.tir._lowering._trim_loops import trim_loops
 from tvmlite.tir._nodes import Block, PrimFunc, walk
@@ -20,6 +21,7 @@ from tvmlite.tir._verify import made_safe
 __all__ = [
     "CheckBounds",
     "CompactBufferAllocation",
+    "DeferRareLanes",
     "LoopPartition",
     "PrimFuncPass",
     "RemoveBlocks",
@@ -65,6 +67,11 @@ RemoveBlocks = _own_pass("RemoveBlocks", remove_blocks, "Put each block's init a
 CompactBufferAllocation = _own_pass(
     "CompactBufferAllocation", compact_buffers, "Shrink a buffer in a loop to what one iteration touches."
 )
+DeferRareLanes = _own_pass(
+    "DeferRareLanes",
+    defer_rare_lanes,
+    "Run a loop as if `likely` conditions held, and again where one fails.",
+)
 LoopPartition = _own_pass(
     "LoopPartition", partition_loops, "Take remainders out of vectorized and unrolled loops."
 )
@@ -93,6 +100,7 @@ def _lower(mod: IRModule) -> IRModule:
         RemoveBlocks(),
         CompactBufferAllocation(),
         *second,
+        DeferRareLanes(),
         LoopPartition(),
         TrimLoops(),
     ]

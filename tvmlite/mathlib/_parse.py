@@ -14,7 +14,7 @@ from tvmlite.mathlib import _series
 from tvmlite.mathlib._series import X
 
 _NAMES = {"x": X, "pi": sympy.pi, "e": sympy.E, "E": sympy.E}
-_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_series.FUNCTIONS,
     "sqrt": sympy.sqrt,
     "ln": sympy.log,
@@ -23,6 +23,12 @@ _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "log1p": lambda x: sympy.log(1 + x),
     "expm1": lambda x: sympy.exp(x) - 1,
     "sigmoid": lambda x: 1 / (1 + sympy.exp(-x)),
+    "softplus": lambda x: sympy.log(1 + sympy.exp(x)),
+    "silu": lambda x: x / (1 + sympy.exp(-x)),
+    "gelu": lambda x: x * sympy.erfc(-x / sympy.sqrt(2)) / 2,
+    "cot": lambda x: sympy.cos(x) / sympy.sin(x),
+    "max": sympy.Max,
+    "min": sympy.Min,
 }
 _BINARY = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 # sympy works out powers of numbers exactly, however long that takes.
@@ -54,7 +60,7 @@ def syntax_tree(text: str) -> ast.expr:
 def _checked(node: ast.expr) -> sympy.Expr:
     value = _convert(node)
     try:
-        sound = value.has(X) or _series.magnitude(_series.taylor(value, _series.iv.zero, 1)[0]) < 1e300
+        sound = value.has(X) or _series.value_of(value).magnitude < 1e300
     except _series.Singular:
         sound = False
     if not sound or any(max(abs(r.p), r.q).bit_length() > _MOST_BITS for r in value.atoms(sympy.Rational)):
@@ -82,10 +88,11 @@ def _convert(node: ast.expr) -> sympy.Expr:
                 raise ParseError(
                     f"unknown function {name!r}.{did_you_mean(name, _FUNCTIONS)} There are: {known}"
                 )
-            if len(arguments) != 1 or keywords:
-                raise ParseError(f"{name} takes one argument")
-            argument = _checked(arguments[0])
-            return _power(sympy.E, argument) if name == "exp" else _FUNCTIONS[name](argument)
+            count = 2 if name in ("max", "min") else 1
+            if len(arguments) != count or keywords:
+                raise ParseError(f"{name} takes {'one argument' if count == 1 else 'two arguments'}")
+            values = [_checked(argument) for argument in arguments]
+            return _power(sympy.E, *values) if name == "exp" else _FUNCTIONS[name](*values)
     raise ParseError(f"{ast.unparse(node)!r} is not allowed: use x, numbers, + - * / ^ and named functions")
 
 

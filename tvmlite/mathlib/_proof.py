@@ -6,17 +6,23 @@ running error analysis of Horner's rule adds the rounding on each piece. Nothing
 """
 
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache, lru_cache
 
 import numpy as np
 import sympy
 
 from tvmlite.arith._dtypes import unit_roundoff
 from tvmlite.mathlib import _series as series
+from tvmlite.mathlib._decimal_interval import Box, Singular
+from tvmlite.mathlib._holes import holes_of, reaching, without_kinks
+from tvmlite.mathlib._parse import parse
+from tvmlite.mathlib._program import Fit
 from tvmlite.mathlib._remez import Samples, in_high_precision
-from tvmlite.mathlib._series import Interval, Series, Singular, iv, mp
+from tvmlite.mathlib._series import Interval, Series, mp
 
 _ORDER = 12
 _PIECES = 256
@@ -39,29 +45,36 @@ class Target:
     roots: tuple[float, ...] = ()
     centre: float = 0.0
     power: int = 1
+    #: Where the expression divides by zero, and is taken at its limit.
+    holes: tuple[sympy.Expr, ...] = ()
 
-    def taylor(self, box: Interval, n: int) -> Series:
-        # Where a root is in the box, dividing by it drops a coefficient: by the mean value theorem the
-        # k-th derivative of f / (x - root), over k!, is an average of f's next coefficient.
-        # Near a root that is also far tighter than dividing, so the box is stretched to reach it.
-        low, high = series.ends(box)
-        for root in set(self.roots) if len(set(self.roots)) == 1 else ():
-            if min(abs(low - root), abs(high - root)) < 8 * (high - low):
-                box = iv.mpf([min(low, root), max(high, root)])
-        inside = [root for root in self.roots if root in box]
-        if len(set(inside)) > 1:
-            raise Singular
-        result = series.taylor(self.expression, box, n + len(inside))[len(inside) :]
-        for root in self.roots:
-            if root not in inside:
-                result = series.divide(result, [box - root, iv.mpf(1)], n)
+    def expand(self, box: Box, n: int) -> Series:
+        roots = [_exact(root) for root in self.roots]
+        box, point = reaching(box, [*self.holes, *roots])
+        inside = roots.count(point)
+        result = series.expand(self.expression, box, n + inside, point if point in self.holes else None)
+        result = result[inside:]
+        for root in roots:
+            if root != point:
+                result = series.divide(result, [box - series.value_of(root), Box.of(1)], n)
         return result
 
+    def taylor(self, box: Interval, n: int) -> list[Interval]:
+        """`expand`, from and to mpmath's intervals."""
+        return series.in_mpmath(lambda box: self.expand(box, n), box)
+
+    def value(self, x: float) -> Decimal:
+        return self.expand(Box.of(x), 1)[0].middle
+
     @in_high_precision
-    def samples(self, weight: Callable[[Decimal, Decimal], Decimal] = lambda x, y: 1 / abs(y)) -> Samples:
+    def samples(
+        self,
+        weight: Callable[[Decimal, Decimal], Decimal] = lambda x, y: 1 / abs(y),
+        points: Sequence[float] | None = None,
+    ) -> Samples:
         """Values to fit. The weight is a function of x and the value; by default the error is relative."""
-        points = grid(self.interval)
-        values = [Decimal(mp.nstr(series.middle(self.taylor(iv.mpf(x), 1)[0]), 55)) for x in points]
+        points = grid(self.interval) if points is None else points
+        values = [+self.value(x) for x in points]
         return Samples(
             np.array([(Decimal(x) - Decimal(self.centre)) ** self.power for x in points]),
             np.array(values),
@@ -69,12 +82,30 @@ class Target:
         )
 
 
-def grid(interval: Sequence[float]) -> list[float]:
+_exact = lru_cache(256)(sympy.Rational)
+
+
+@lru_cache(256)
+def target_of(fit: Fit) -> Target:
+    """Raises Unproven at a root where the expression is not exactly zero."""
+    expression = without_kinks(parse(fit.expression), fit.interval)
+    for root in set(fit.roots):
+        if series.multiplicity(expression, _exact(root)) < fit.roots.count(root):
+            raise Unproven(root)
+    holes = holes_of(expression, fit.interval)
+    return Target(expression, fit.interval, fit.roots, fit.centre, fit.power, holes)
+
+
+@cache
+def _fractions(count: int) -> list[float]:
+    chebyshev = [float(1 - mp.cospi(mp.mpf(2 * i + 1) / (2 * count))) / 2 for i in range(count // 2)]
+    return chebyshev + [3**i / 4**i for i in range(16, 64, _GRID // count)]
+
+
+def grid(interval: Sequence[float], count: int = _GRID) -> list[float]:
     """Chebyshev points, and a few more that close in on each end."""
     low, high = interval
-    fractions = [float(1 - mp.cospi(mp.mpf(2 * i + 1) / (2 * _GRID))) / 2 for i in range(_GRID // 2)]
-    fractions += [0.75**i for i in range(16, 64)]
-    points = {x for f in fractions for x in (low + (high - low) * f, high - (high - low) * f)}
+    points = {x for f in _fractions(count) for x in (low + (high - low) * f, high - (high - low) * f)}
     return sorted(x for x in points if low < x < high)
 
 
@@ -93,10 +124,10 @@ class Pieces:
 
 
 def enclose(target: Target, numerator: Sequence[float], denominator: Sequence[float]) -> Pieces:
-    def expand(box: Interval, n: int) -> list[Series]:
-        t = [box - target.centre, iv.mpf(1)][:n]
-        t = [t[0] ** 2, 2 * t[0], iv.mpf(1)][:n] if target.power == 2 else t
-        value, q = target.taylor(box, n), series.polynomial(denominator, t, n)
+    def expand(box: Box, n: int) -> list[Series]:
+        t = [box - Box.of(target.centre), Box.of(1)][:n]
+        t = [t[0] ** 2, 2 * t[0], Box.of(1)][:n] if target.power == 2 else t
+        value, q = target.expand(box, n), series.polynomial(denominator, t, n)
         ratio = series.divide(series.polynomial(numerator, t, n), q, n)
         return [series.padded(a, n) for a in (series.add(ratio, series.scaled(value, -1)), value, q)]
 
@@ -120,25 +151,26 @@ def enclose(target: Target, numerator: Sequence[float], denominator: Sequence[fl
 
 
 def _enclose_part(
-    expand: Callable[[Interval, int], list[Series]], low: float, high: float, order: int
+    expand: Callable[[Box, int], list[Series]], low: float, high: float, order: int
 ) -> np.ndarray | None:
     centre = (low + high) / 2
     try:
-        over_part = expand(iv.mpf([low, high]), order + 1)
-        at_centre = expand(iv.mpf(centre), order) if order else [[], [], []]
+        over_part = expand(Box.of(low, high), order + 1)
+        at_centre = expand(Box.of(centre), order) if order else [[], [], []]
     except Singular:
         return None
     edges = np.linspace(low, high, _PIECES + 1)
     radius = max(centre - low, high - centre) * SLACK
     offsets = (edges - centre) / radius
+    scales = list(itertools.accumulate([Box.of(radius)] * order, operator.mul, initial=Box.of(1)))
     ranges = []
     for coefficients, last in zip(at_centre, over_part):
         # Lagrange's form: the last term's coefficient is taken somewhere in the part.
-        terms = [term * iv.mpf(radius) ** k for k, term in enumerate([*coefficients, last[order]])]
-        known = np.array([float(series.middle(term)) for term in terms[: order or 1]])
-        doubt = sum(series.magnitude(term - float(k)) for term, k in zip(terms, [*known, 0.0]))
-        if not np.isfinite([doubt, *known]).all():
+        terms = [term * scale for term, scale in zip([*coefficients, last[order]], scales)]
+        known = np.array([float(term.middle) for term in terms[: order or 1]])
+        if not max(term.magnitude for term in terms) < 1e305:
             return None
+        doubt = sum((term - Box.of(float(k))).magnitude for term, k in zip(terms, [*known, 0.0]))
         # Between two edges a polynomial strays from its chord by at most h^2 / 8 of its second derivative.
         bend = sum(k * (k - 1) * abs(term) for k, term in enumerate(known))
         spread = doubt + bend * np.diff(offsets) ** 2 / 8 + 1e-14 * np.abs(known).sum()

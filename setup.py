@@ -51,7 +51,7 @@ def extension(name, suffix=".pyx"):
     return Extension(f"tvmlite._kernels.{name}", [source], include_dirs=[str(KERNELS)], depends=HEADERS)
 
 
-sharing = [extension("arrays"), extension("steps"), extension("_shared", ".c")]
+sharing = [extension("library"), extension("arrays"), extension("steps"), extension("_shared", ".c")]
 setup(
     ext_modules=[
         *cythonize(sharing, shared_utility_qualified_name=installed.SHARED_UTILITY, force=True),

@@ -2,51 +2,57 @@
 
 Each takes float16, float32 or float64 in any layout, and returns an array of the same shape and type, or
 fills and returns `out`, which may overlap `x`. float16 is computed in float32. No C compiler is needed.
+In float64, a function that has no fast kernel is the exact op.
 
 >>> tanh(np.float32([-0.0, 0.5, 20]))
 array([-0.        ,  0.46211717,  1.        ], dtype=float32)
 """
 
+import functools
 import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tvmlite.arith._dtypes import FLOATS, computed_in, in_words
+from tvmlite.arith import _intrinsics
+from tvmlite.arith._dtypes import FLOATS, in_words
 from tvmlite.errors import InputError
 from tvmlite.ir._arrays import as_array, refuse_masked
-from tvmlite.runtime._native import prebuilt
-from tvmlite.runtime._threads import num_threads
+from tvmlite.mathlib._definitions import DEFINITIONS, Definition
+from tvmlite.mathlib._prebuilt import COMPUTED_IN, converted, run
+from tvmlite.mathlib._scalar_kernel import default_kernel
 
-__all__ = ["erf", "exp", "gelu", "sigmoid", "softmax", "tanh"]
-
-_FLOAT32 = np.dtype("float32")
-_COMPUTED_IN = {np.dtype(name).char: np.dtype(computed_in(name)) for name in FLOATS}
+__all__ = sorted([*DEFINITIONS, "softmax"])
 
 
-def exp(x: ArrayLike, out: np.ndarray | None = None) -> np.ndarray:
-    """e^x, within 1 ULP (float64: 2), overflow and subnormal results included."""
-    return _apply("exp", _checked("exp", x, out), out)
+def _on_arrays(definition: Definition) -> Callable[..., np.ndarray]:
+    name = definition.name
+
+    def function(x: ArrayLike, out: np.ndarray | None = None) -> np.ndarray:
+        x = _checked(name, x, out)
+        if kernel := _kernel(name, x.dtype.char):
+            return run(kernel.loops, x, out)
+        y = np.asarray(_intrinsics.get(name).evaluate(np.asarray(x, np.float64)))
+        return y if out is None else converted(y, out)
+
+    bounds = ", ".join(f"{ulps} ULP in {dtype}" for dtype, ulps in definition.ulps.items())
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{definition.description} Within {bounds}."
+    return function
 
 
-def tanh(x: ArrayLike, out: np.ndarray | None = None) -> np.ndarray:
-    """The hyperbolic tangent, within 6 ULP (float64: 4), and never outside [-1, 1]."""
-    return _apply("tanh", _checked("tanh", x, out), out)
+@functools.cache
+def _kernel(function: str, type_code: str) -> Any:
+    return default_kernel(function, COMPUTED_IN[type_code].name)
 
 
-def erf(x: ArrayLike, out: np.ndarray | None = None) -> np.ndarray:
-    """The error function, within 6 ULP (float64: 4), and never outside [-1, 1]."""
-    return _apply("erf", _checked("erf", x, out), out)
+globals().update({name: _on_arrays(definition) for name, definition in DEFINITIONS.items()})
 
+if TYPE_CHECKING:
 
-def sigmoid(x: ArrayLike, out: np.ndarray | None = None) -> np.ndarray:
-    """1 / (1 + e^-x), within 4 ULP, tiny results included."""
-    return _apply("sigmoid", _checked("sigmoid", x, out), out)
-
-
-def gelu(x: ArrayLike, out: np.ndarray | None = None) -> np.ndarray:
-    """0.5 * x * (1 + erf(x / sqrt(2))). The error is small beside |x|, not beside a tiny negative result."""
-    return _apply("gelu", _checked("gelu", x, out), out)
+    def __getattr__(name: str) -> Callable[..., np.ndarray]: ...
 
 
 def softmax(x: ArrayLike, out: np.ndarray | None = None, axis: int = -1) -> np.ndarray:
@@ -55,16 +61,17 @@ def softmax(x: ArrayLike, out: np.ndarray | None = None, axis: int = -1) -> np.n
     rank = max(x.ndim, 1)  # A lone number is a row of one.
     if not (hasattr(axis, "__index__") and -rank <= operator.index(axis) < rank):
         raise InputError(f"softmax: axis must be an integer from {-rank} to {rank - 1}, not {axis!r}")
+    loops = _kernel("softmax", x.dtype.char).loops
     if axis in (-1, rank - 1):
-        return _apply("softmax", x, out, x.shape[-1] if x.ndim else 1)
+        return run(loops, x, out, x.shape[-1] if x.ndim else 1)
     out = np.empty(x.shape, x.dtype.char) if out is None else out
-    _apply("softmax", x.swapaxes(axis, -1), out.swapaxes(axis, -1), x.shape[axis])
+    run(loops, x.swapaxes(axis, -1), out.swapaxes(axis, -1), x.shape[axis])
     return out
 
 
 def _checked(function: str, x: ArrayLike, out: np.ndarray | None) -> np.ndarray:
     x = as_array(x, f"the input of {function}")
-    if x.dtype.char not in _COMPUTED_IN:
+    if x.dtype.char not in COMPUTED_IN:
         raise InputError(f"{function} takes {in_words(FLOATS)}, not {x.dtype}; convert it with astype")
     if out is None:
         return x
@@ -80,31 +87,3 @@ def _checked(function: str, x: ArrayLike, out: np.ndarray | None) -> np.ndarray:
     if type(out) is not np.ndarray:
         refuse_masked(out, f"{function}: out")
     return x
-
-
-def _apply(function: str, x: np.ndarray, out: np.ndarray | None, row: int = 1) -> np.ndarray:
-    dtype = _COMPUTED_IN[x.dtype.char]
-    source = x if _is_plain(x, dtype) else _converted(x, np.empty(x.shape, dtype))
-    if out is None:
-        out = np.empty(x.shape, x.dtype.char)
-        direct = out.dtype == dtype
-    else:
-        in_place = out is source and function != "softmax"
-        direct = _is_plain(out, dtype) and (in_place or not np.may_share_memory(source, out))
-    target = np.asarray(out) if direct else np.empty(x.shape, dtype)
-    if x.size:
-        kernels = prebuilt("arrays")
-        kernel = kernels.apply_f32 if dtype is _FLOAT32 else kernels.apply_f64
-        kernel(kernels.FUNCTIONS[function], source.ravel(), target.ravel(), row, num_threads())
-    return out if direct else _converted(target, out)
-
-
-def _is_plain(array: np.ndarray, dtype: np.dtype) -> bool:
-    flags = array.flags
-    return array.dtype == dtype and flags.c_contiguous and flags.aligned
-
-
-def _converted(array: np.ndarray, into: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):  # exp overflows float16, and that is its answer.
-        np.copyto(into, array)
-    return into

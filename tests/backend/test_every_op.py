@@ -28,7 +28,7 @@ from tvmlite.arith._functions import FUNCTIONS
 from tvmlite.errors import TypeCheckError
 from tvmlite.ir import Op
 from tvmlite.ir._types import flatten
-from tvmlite.mathlib._fast_functions import ELEMENTWISE
+from tvmlite.mathlib._definitions import DEFINITIONS as ELEMENTWISE
 from tvmlite.ops._define import apply_compute
 from tvmlite.schedules import default_schedule
 

@@ -3,6 +3,7 @@
 cdef extern from "primitives.h" nogil:
     float fma "__builtin_fmaf"(float a, float b, float c)
     float fabs "__builtin_fabsf"(float x)
+    float sqrt "__builtin_sqrtf"(float x)
     float floor "__builtin_floorf"(float x)
     float copysign "__builtin_copysignf"(float size, float sign)
     float divide "fp32_divide"(float a, float b)

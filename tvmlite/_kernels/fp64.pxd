@@ -3,6 +3,7 @@
 cdef extern from "primitives.h" nogil:
     double fma "__builtin_fma"(double a, double b, double c)
     double fabs "__builtin_fabs"(double x)
+    double sqrt "__builtin_sqrt"(double x)
     double floor "__builtin_floor"(double x)
     double copysign "__builtin_copysign"(double size, double sign)
     double divide "fp64_divide"(double a, double b)

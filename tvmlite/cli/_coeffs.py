@@ -19,9 +19,9 @@ from tvmlite import approx
 from tvmlite._messages import format_table
 from tvmlite.arith._dtypes import FLOATS, computed_in
 from tvmlite.errors import InputError
-from tvmlite.mathlib._fast_functions import ELEMENTWISE
+from tvmlite.mathlib._definitions import DEFINITIONS as ELEMENTWISE
 from tvmlite.mathlib._published import PUBLISHED
-from tvmlite.mathlib._scalar_kernel import TABLES, choose_kernel, default_kernels, kernel_of_record
+from tvmlite.mathlib._scalar_kernel import FUNCTIONS, TABLES, choose_kernel, default_kernels, kernel_of_record
 from tvmlite.runtime._files import atomic_write
 
 _PACKAGE = TABLES.parent.parent
@@ -78,11 +78,11 @@ def add_commands(subparsers: Any) -> None:
 
 def _regenerate(arguments: argparse.Namespace) -> int:
     """Derive every shipped coefficient from its function's definition."""
-    from tvmlite.mathlib._design import DEFAULTS
     from tvmlite.mathlib._tables import generate
 
     root = arguments.out or _PACKAGE
-    files = {root / name: text.encode() for name, text in generate(_progress("fitting", DEFAULTS)).items()}
+    with _progress("fitting", total=len(FUNCTIONS)) as bar:
+        files = {root / name: text.encode() for name, text in generate(bar.update).items()}
     changed = [path for path, data in files.items() if not (path.exists() and path.read_bytes() == data)]
     for path in [] if arguments.check else changed:
         path.parent.mkdir(parents=True, exist_ok=True)

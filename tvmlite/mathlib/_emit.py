@@ -6,12 +6,14 @@ that a kernel needs nothing else, and is always inlined.
 
 import keyword
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from tvmlite.arith._dtypes import FLOATS, TABLE, kind_of
 from tvmlite.arith._expr import Apply, Cast, Const, Expr, Load
+from tvmlite.arith._walk import post_order
 from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.mathlib._program import Program, Table
 
@@ -26,7 +28,7 @@ C_TYPES = {
     "float64": "double",
 }
 _PRIMITIVES = {"abs": "fabs"} | {
-    name: name for name in ("fma", "floor", "copysign", "divide", "at_most", "at_least", "if_equal")
+    name: name for name in ("fma", "sqrt", "floor", "copysign", "divide", "at_most", "at_least", "if_equal")
 }
 _SHIFTS = {"left_shift": "{0} << {1}", "right_shift": "{0} >> {1}"}
 # All that a user's fit needs. With these, code to paste needs nothing but the C library.
@@ -77,6 +79,23 @@ def kernel(program: Program, name: str) -> str:
     return f'{tables}cdef extern from "primitives.h":\n    "{declaration}"\n\n\n{definition}'
 
 
+def choice(name: str, dtype: str, usual: tuple[float, float], usual_kernel: str, rare_kernel: str) -> str:
+    """A kernel that calls one of two others, by whether its argument is in the `usual` interval."""
+    low, high = (_limit(end, dtype) for end in usual)
+    signature = f"cdef inline {C_TYPES[dtype]} {name}({C_TYPES[dtype]} x) noexcept nogil:"
+    return (
+        f"{signature}\n    return {usual_kernel}(x) if ({low} <= x) & (x <= {high}) else {rare_kernel}(x)\n"
+    )
+
+
+def _limit(number: float, dtype: str) -> str:
+    return (
+        _literal(number, dtype, "kernel", bare=False)
+        if np.isfinite(number)
+        else f"{'-' * (number < 0)}math.INFINITY"
+    )
+
+
 def _table(table: Table, name: str) -> str:
     dtype = table.values.dtype.name
     values = ", ".join(_literal(value, dtype, "c", bare=True) for value in table.values)
@@ -112,11 +131,10 @@ class _Printer:
         name = f'{self.name} "{self.name}"' if self.language == "kernel" else self.name
         signature = f"{result_type} {name}({', '.join(f'{result_type} {x}' for x in program.inputs)})"
         lines, declared = [], set()
-        for target, value in program.steps:
+        for target, value in _without_clashes(_used_steps(program), program.result):
             declaration = "" if target in declared else f"{'' if in_c else 'cdef '}{C_TYPES[value.dtype]} "
             declared.add(target)
             lines.append(f"{declaration}{target} = {self.text(value, bare=True)}")
-            self.variables = {node: each for node, each in self.variables.items() if each != target}
             self.variables[value] = target
         lines.append(f"return {self.text(program.result, bare=True)}")
         if in_c:
@@ -164,6 +182,31 @@ class _Printer:
         return (
             re.sub("(.+) if (.+) else (.+)", r"\2 ? \1 : \3", spelling) if self.language == "c" else spelling
         )
+
+
+def _used_steps(program: Program) -> list[tuple[str, Expr]]:
+    """A value that was named twice keeps its first place and its last name."""
+    used = set(post_order(program.result))
+    names = {value: name for name, value in program.steps if value in used}
+    return [(name, value) for value, name in names.items()]
+
+
+def _without_clashes(steps: list[tuple[str, Expr]], result: Expr) -> Iterator[tuple[str, Expr]]:
+    """The steps, with a number added to a name that still holds something needed, or another type."""
+    named, last_use = {value for _, value in steps}, dict[Expr, int]()
+    for number, root in enumerate([*(value for _, value in steps), result]):
+        nodes = post_order(
+            root, lambda node, root=root: node.children if node is root or node not in named else ()
+        )
+        last_use |= dict.fromkeys(nodes, number)
+    holders: dict[str, Expr] = {}
+    for number, (name, value) in enumerate(steps):
+        for target in (f"{name}{suffix}" for suffix in ("", *range(2, len(steps) + 2))):
+            old = holders.get(target)
+            if old is None or (last_use[old] <= number and old.dtype == value.dtype):
+                break
+        holders[target] = value
+        yield target, value
 
 
 def _spelling(node: Apply) -> str:

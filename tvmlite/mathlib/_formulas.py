@@ -10,7 +10,7 @@ import sympy
 from tvmlite.mathlib import _series as series
 from tvmlite.mathlib._parse import parse
 from tvmlite.mathlib._program import Fit
-from tvmlite.mathlib._proof import Pieces, Target, enclose
+from tvmlite.mathlib._proof import Pieces, enclose, target_of
 from tvmlite.mathlib._series import Interval, X, iv
 
 inf = math.inf
@@ -38,6 +38,10 @@ def values_of(expression: sympy.Expr, box: Interval) -> Interval:
     if expression.is_Pow and expression.exp.has(X):
         return series.taylor(expression, box, 1)[0]
     inner, outer = values_of(expression.args[0], box), expression.func(X, *expression.args[1:])
+    if series.ends(inner)[0] > 0 and (
+        expression.func is sympy.log or outer == 1 / X
+    ):  # It may reach infinity.
+        return iv.log(inner) if expression.func is sympy.log else 1 / inner
     if expression.func not in _LIMITS:
         return series.taylor(outer, inner, 1)[0]
     low, high = series.ends(inner)
@@ -45,10 +49,6 @@ def values_of(expression: sympy.Expr, box: Interval) -> Interval:
     reached = [limit for limit, far in zip(_LIMITS[expression.func], (low < -_FAR, high > _FAR)) if far]
     candidates = [*series.ends(series.taylor(outer, near, 1)[0]), *reached]
     return iv.mpf([min(candidates), max(candidates)])
-
-
-def target_of(fit: Fit) -> Target:
-    return Target(formula(fit.expression), fit.interval, fit.roots, fit.centre, fit.power)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ import numpy as np
 
 from tvmlite.arith._expr import Cast, Const, Expr
 from tvmlite.mathlib import _series as series
-from tvmlite.mathlib._formulas import formula, target_of, values_of
+from tvmlite.mathlib._formulas import formula, values_of
 from tvmlite.mathlib._program import Fitted, Program
+from tvmlite.mathlib._proof import target_of
 from tvmlite.mathlib._ranges import is_float, name_of, sign_flip
 from tvmlite.mathlib._runs import floats_at, numbers_of, runs_of
 from tvmlite.mathlib._series import Interval, Singular, iv

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tvmlite._extras import require_extra
-from tvmlite.mathlib._fast_functions import ELEMENTWISE
+from tvmlite.mathlib._definitions import DEFINITIONS as ELEMENTWISE
 from tvmlite.mathlib._published import PUBLISHED
 from tvmlite.mathlib._record import Approximation
 from tvmlite.mathlib._scalar_kernel import default_kernels

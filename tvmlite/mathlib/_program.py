@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tvmlite.arith._dtypes import TABLE
 from tvmlite.arith._evaluate import evaluate
-from tvmlite.arith._expr import Expr, Load, apply, const, nodes_of
+from tvmlite.arith._expr import Apply, Expr, Load, apply, const, nodes_of
+from tvmlite.arith._walk import post_order
 
 _BLOCK = 1 << 14  # Each step makes a temporary; this keeps them in cache.
 
@@ -122,6 +124,13 @@ class Program:
             value = value / self.polynomial("q", fitted.denominator, t)
         self.fitted[value] = fitted
         return value
+
+    @property
+    def cost(self) -> int:
+        """Roughly, in instructions for a vector of `dtype`. A step in a wider type takes two."""
+        steps = [node for node in post_order(self.result) if isinstance(node, Apply)]
+        widths = [TABLE[node.children[-1].dtype].bits // TABLE[self.dtype].bits or 1 for node in steps]
+        return sum(node.intrinsic.cost * width for node, width in zip(steps, widths))
 
     @property
     def tables(self) -> list[Table]:

@@ -21,7 +21,7 @@ from tvmlite.mathlib._program import Program
 from tvmlite.runtime._files import atomic_write
 
 FORMAT, VERSION = "tvmlite.approximation", 1
-_LONGEST_LIST = 64
+_LONGEST_LIST = 80
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class Approximation:
     def __post_init__(self) -> None:
         if (self.dtype, self.precision) not in (("float32",) * 2, ("float64",) * 2, ("float32", "float64")):
             raise FormatError("an approximation's dtype and precision must be float32 or float64")
-        if self.form not in _forms.FORMS:
-            raise FormatError(f"unknown form {self.form!r}; the forms are {', '.join(_forms.FORMS)}")
+        if self.form not in _forms.forms():
+            raise FormatError(f"unknown form {self.form!r}; a fit's are {', '.join(_forms.USER_FORMS)}")
         lists = [self.interval, self.numerator, self.denominator, *(values for _, values in self.constants)]
         numbers = [number for values in lists for number in values]
         if not all(type(number) is float and math.isfinite(number) for number in numbers):

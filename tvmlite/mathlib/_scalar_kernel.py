@@ -1,5 +1,7 @@
 """What the compiler asks for: a kernel's name, its Cython source, and its twin on NumPy arrays."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import hashlib
@@ -8,25 +10,29 @@ import math
 import numbers
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tvmlite import fastmath
 from tvmlite._messages import did_you_mean
 from tvmlite.arith._dtypes import NATIVE_FLOATS, in_words, unit_roundoff
+from tvmlite.arith._expr import Expr, apply, if_then_else
+from tvmlite.arith._intrinsics import of_kernel
 from tvmlite.errors import FormatError, InputError
-from tvmlite.mathlib import _emit
-from tvmlite.mathlib._fast_functions import ELEMENTWISE, FUNCTIONS
-from tvmlite.mathlib._forms import USER_FORMS
+from tvmlite.mathlib import _emit, _prebuilt
+from tvmlite.mathlib._definitions import DEFINITIONS
+from tvmlite.mathlib._forms import EXCEPTIONS, program_of
+from tvmlite.mathlib._program import Program
 from tvmlite.mathlib._published import PUBLISHED
 from tvmlite.mathlib._record import Approximation
+from tvmlite.mathlib._user_forms import USER_FORMS
 from tvmlite.runtime import _cache
 from tvmlite.runtime._native import prebuilt
 
 TABLES = Path(__file__).with_name("tables.json")
+FUNCTIONS = (*DEFINITIONS, "softmax")
 
 # Looser requests get this: cruder fits would save next to nothing.
 _LOOSEST_RTOL = 0.05
@@ -41,63 +47,162 @@ class ScalarKernel:
     record: Approximation
     #: Whether it is one of the checked-in kernels, compiled when tvmlite was installed.
     is_default: bool = False
+    #: With "float16", it is exact once its result is rounded to that.
+    rounded_to: str = "float32"
+    #: Whether it leaves out the rare lanes, and so holds only for the usual inputs.
+    is_usual_part: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ScalarKernel, (self.name, self.record, self.is_default, self.rounded_to, self.is_usual_part)
 
     @property
     def dtype(self) -> str:
         return self.record.dtype
 
+    @functools.cached_property
+    def program(self) -> Program:
+        return program_of(self.record, self.rounded_to)
+
+    @property
+    def cost(self) -> int:
+        return self.program.cost
+
     @property
     def rtol(self) -> float | None:
         """The established bound on the relative error of normal results. Published kernels have none."""
-        function = ELEMENTWISE.get(self.record.function)
-        if self.is_default and self.dtype == "float32" and function:  # Every input has been tried.
-            return min(self.record.rtol, function.ulp_limit(self.dtype) * 2.0**-23)
+        definition = DEFINITIONS.get(self.record.function)
+        if self.is_default and self.dtype == "float32" and definition:  # Every input has been tried.
+            return min(self.record.rtol, definition.ulps[self.dtype] * 2.0**-23)
         return None if self.record.form.startswith("published") else self.record.rtol
 
     @property
+    def usual(self) -> tuple[float, float] | None:
+        """If not None, the inputs outside this interval are rare lanes, which take the exact function."""
+        return None if self.is_usual_part else self.program.usual
+
+    @functools.cached_property
+    def usual_part(self) -> ScalarKernel:
+        return replace(self, name=f"{self.name}_usual", is_usual_part=True) if self.usual else self
+
+    def expanded(self, x: Expr) -> Expr:
+        """A call of this kernel, in which a loop can see the rare lanes and keep them out of its way."""
+        usual = apply(of_kernel(self.usual_part), x)
+        if not self.usual:
+            return usual
+        low, high = self.usual
+        is_usual = (
+            low <= x if high == math.inf else x <= high if low == -math.inf else (low <= x) & (x <= high)
+        )
+        function = self.record.function
+        rare = of_kernel(exact_kernel(function, self.dtype)) if self.dtype == "float32" else function
+        return if_then_else(apply("likely", is_usual), usual, apply(rare, x))
+
+    @functools.cached_property
     def source(self) -> str:
         """Cython that makes `name` callable, for the top of a module."""
-        if self.is_default:
-            return f"from tvmlite._kernels.fast{self.dtype[-2:]} cimport {self.name}\n"
-        return f"{_emit.cimports(self.dtype, self.record.precision)}\n\n{self.definition()}"
+        if not self.usual:
+            return f"{_emit.cimports(self.dtype, self.record.precision)}\n\n{self.definition()}"
+        parts, rare = [replace(self.usual_part, name=f"{self.name}_inside")], f"math.{self.record.function}"
+        if self.dtype == "float32":
+            parts.append(
+                replace(exact_kernel(self.record.function, self.dtype), name=(rare := f"{self.name}_rare"))
+            )
+        choice = _emit.choice(self.name, self.dtype, self.usual, parts[0].name, rare)
+        return "\n\n".join(["from libc cimport math\n", *(part.source for part in parts), choice])
 
     def definition(self) -> str:
-        program = self.record._program()
         if self.record.form == "softmax_term":
-            return _emit.softmax_kernel(program, self.name, wide=self.record.precision != self.dtype)
-        return _emit.kernel(program, self.name)
+            return _emit.softmax_kernel(self.program, self.name, wide=self.record.precision != self.dtype)
+        return _emit.kernel(self.program, self.name)
+
+    @functools.cached_property
+    def loops(self) -> _prebuilt.Loops:
+        """Those of a default kernel."""
+        if self.usual:
+            function = self.record.function
+            rare = (
+                exact_name(function) if self.dtype == "float32" else _prebuilt.libm_loop(function, self.dtype)
+            )
+            return _prebuilt.Loops(self.usual_part.name, rare, *self.usual)
+        return _prebuilt.Loops(
+            exact_name(self.record.function) if self.rounded_to == "float16" else self.name
+        )
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """The same bits as the compiled kernel, with no C compiler."""
         x = np.asarray(x, self.dtype)
-        if self.is_default:
-            return getattr(fastmath, self.record.function)(x)
-        if self.record.form != "softmax_term":
-            return self.record(x)
-        if not x.size:
-            return np.empty(x.shape, self.dtype)
-        rows = x.reshape(-1, x.shape[-1] if x.ndim else 1)
+        if self.record.form == "softmax_term":
+            return self._softmax(x)
+        if not self.is_default:
+            y = self.program.run(x.ravel()).reshape(x.shape)
+            return self._with_rare_lanes(x, y, *self.usual) if self.usual else y
+        y = _prebuilt.run(self.loops, x)
+        if self.rounded_to == "float16":  # The float32 kernel's own exceptions change no float16's result.
+            exceptions = np.array(dict(self.record.constants).get(EXCEPTIONS["float16"], ()), "uint32")
+            for argument, result in exceptions.reshape(-1, 2):
+                np.putmask(y.view("uint32"), x.view("uint32") == argument, result)
+        return y
+
+    def _with_rare_lanes(self, x: np.ndarray, y: np.ndarray, low: float, high: float) -> np.ndarray:
+        function = self.record.function
+        rare = (
+            exact_kernel(function, self.dtype)(x) if self.dtype == "float32" else _prebuilt.libm(function, x)
+        )
+        return np.where((low <= x) & (x <= high), y, rare)
+
+    def _softmax(self, x: np.ndarray) -> np.ndarray:
+        length = x.shape[-1] if x.ndim else 1
+        if self.is_default or not x.size:
+            return _prebuilt.run(self.loops, x, row=length)
+        rows = x.reshape(-1, length)
         with np.errstate(invalid="ignore"):
-            tops = rows.max(axis=1).repeat(rows.shape[1])
-        terms = self.record._program().run(rows.ravel(), tops).reshape(rows.shape)
+            tops = rows.max(axis=1).repeat(length)
+        terms = self.program.run(rows.ravel(), tops).reshape(rows.shape)
         prebuilt("arrays").normalise_rows(terms, self.record.precision != self.dtype)
         return terms.reshape(x.shape)
 
 
-def default_kernel(record: Approximation) -> ScalarKernel:
-    return ScalarKernel(f"fast_{record.function}_f{record.dtype[-2:]}", record, is_default=True)
+def exact_name(function: str, dtype: str = "float32") -> str:
+    return f"exact_{function}_f{dtype[-2:]}"
+
+
+def fast_name(function: str, dtype: str) -> str:
+    return f"fast_{function}_f{dtype[-2:]}"
+
+
+def fast_dtypes(function: str) -> tuple[str, ...]:
+    return tuple(DEFINITIONS[function].ulps) if function in DEFINITIONS else NATIVE_FLOATS
 
 
 @functools.cache
+def _tables() -> dict[str, Any]:
+    return json.loads(TABLES.read_bytes())
+
+
+@functools.cache
+def _shipped(name: str) -> ScalarKernel:
+    return ScalarKernel(name, Approximation.from_dict(_tables()[name]), is_default=True)
+
+
+@functools.cache
+def exact_kernel(function: str, dtype: str) -> ScalarKernel:
+    """For float32, or for float16: that one takes and returns float32, and its result is to be rounded."""
+    return replace(_shipped(exact_name(function)), name=exact_name(function, dtype), rounded_to=dtype)
+
+
+def default_kernel(function: str, dtype: str) -> ScalarKernel | None:
+    return _shipped(fast_name(function, dtype)) if dtype in fast_dtypes(function) else None
+
+
 def default_kernels() -> dict[tuple[str, str], ScalarKernel]:
-    records = map(Approximation.from_dict, json.loads(TABLES.read_bytes()))
-    return {(record.function, record.dtype): default_kernel(record) for record in records}
+    """The fast ones."""
+    return {(f, dtype): _shipped(fast_name(f, dtype)) for f in FUNCTIONS for dtype in fast_dtypes(f)}
 
 
 def choose_kernel(
     function: str, dtype: str, rtol: float | None = None, table: str | None = None
 ) -> ScalarKernel | None:
-    """The default kernel; the cheapest that is proven to meet `rtol`, or None; or one from a `table`."""
+    """The default fast kernel; the cheapest that is proven to meet `rtol`; or one from a `table`. Or None."""
     if function not in FUNCTIONS:
         hint = did_you_mean(function, FUNCTIONS)
         raise InputError(f"no fast kernel for {function!r}; there are {', '.join(FUNCTIONS)}.{hint}")
@@ -105,10 +210,10 @@ def choose_kernel(
         raise InputError(f"fast kernels are {in_words(NATIVE_FLOATS)}, not {dtype!r}")
     check_choice(rtol, table)
     if rtol is not None:
-        return _fitted(function, str(dtype), min(float(rtol), _LOOSEST_RTOL))
+        return _within(function, str(dtype), min(float(rtol), _LOOSEST_RTOL))
     if table and dtype == "float32" and function in PUBLISHED:
         return ScalarKernel(f"published_{function}_f32", PUBLISHED[function])
-    return default_kernels()[function, str(dtype)]
+    return default_kernel(function, str(dtype))
 
 
 def check_choice(rtol: Any, table: Any) -> None:
@@ -127,24 +232,25 @@ def checked_tolerance(name: str, value: Any) -> float:
 
 
 @functools.cache
-def _fitted(function: str, dtype: str, rtol: float) -> ScalarKernel | None:
-    default = default_kernels()[function, dtype]
-    default_meets_it = default.rtol is not None and default.rtol <= rtol
-    if rtol <= unit_roundoff(dtype) or (dtype == "float64" and not default_meets_it):
-        return None  # Rounding the result costs that much, or there is no wider type to turn to.
+def _within(function: str, dtype: str, rtol: float) -> ScalarKernel | None:
+    """A shipped kernel that meets `rtol`, unless a cheaper one can be fitted."""
+    default = default_kernel(function, dtype)
+    if default is None or rtol <= unit_roundoff(dtype):  # Rounding the result costs that much.
+        return None
+    has_exact = dtype == "float32" and function in DEFINITIONS
+    shipped = [default, exact_kernel(function, dtype)] if has_exact else [default]
+    best = next((kernel for kernel in shipped if kernel.rtol and kernel.rtol <= rtol), None)
     name = f"fits/{function}-{dtype}-{rtol!r}-{_generator_digest()}.json"
     try:
         record = _read_fit(_cache.read(name) or b"")
     except (ValueError, KeyError, TypeError):  # Absent or damaged.
-        from tvmlite.mathlib._design import cheapest  # Loads sympy.
+        from tvmlite.mathlib._tiers import cheapest  # Loads sympy.
 
-        record = cheapest(function, dtype, rtol, default_meets_it)
+        record = cheapest(function, dtype, rtol, best.cost if best else math.inf)
         with contextlib.suppress(OSError):  # Without a cache the fit is only slower.
             entry = {"record": record and record.to_dict(), "digest": record and record._digest()}
             _cache.write(name, json.dumps(entry).encode())
-    if record is None:
-        return default if default_meets_it else None
-    return ScalarKernel(f"fast_{function}_f{dtype[-2:]}_{record._digest()}", record)
+    return ScalarKernel(f"{fast_name(function, dtype)}_{record._digest()}", record) if record else best
 
 
 def _read_fit(data: bytes) -> Approximation | None:

@@ -11,7 +11,7 @@ import numpy as np
 from tvmlite import fastmath
 from tvmlite.arith._dtypes import TABLE, bits_dtype, is_widened
 from tvmlite.mathlib._emit import C_TYPES
-from tvmlite.mathlib._fast_functions import ELEMENTWISE
+from tvmlite.mathlib._definitions import DEFINITIONS as ELEMENTWISE
 from tvmlite.mathlib._scalar_kernel import ScalarKernel
 from tvmlite.runtime._native import compile_source
 from tvmlite.runtime._threads import num_threads, thread_limit

@@ -22,7 +22,7 @@ from tvmlite.ir._expr import Call, Function
 from tvmlite.ir._op import Op
 from tvmlite.ir._traversal import rewrite_calls
 from tvmlite.ir.transform import Pass, PassContext, register_config, register_pass
-from tvmlite.mathlib._fast_functions import ELEMENTWISE
+from tvmlite.mathlib._definitions import DEFINITIONS as ELEMENTWISE
 from tvmlite.mathlib._scalar_kernel import check_choice, choose_kernel
 from tvmlite.passes._base import typed_pass
 

@@ -10,7 +10,7 @@ from tvmlite.arith._dtypes import FLOATS, TABLE, as_dtype, computed_in, limits
 from tvmlite.arith._expr import Cast, apply
 from tvmlite.arith._functions import FUNCTIONS, Function
 from tvmlite.errors import InputError, TypeCheckError
-from tvmlite.mathlib import _fast_functions
+from tvmlite.mathlib._definitions import DEFINITIONS
 from tvmlite.mathlib._scalar_kernel import ScalarKernel, choose_kernel
 from tvmlite.te import Tensor
 from tvmlite.te._tensor import elementwise
@@ -97,4 +97,4 @@ def _fast(function: str) -> Callable[..., Tensor]:
 
 
 OPERATORS = {name: _operator(name, function) for name, function in FUNCTIONS.items()}
-OPERATORS |= {f"fast_{name}": _fast(name) for name in _fast_functions.ELEMENTWISE}
+OPERATORS |= {f"fast_{name}": _fast(name) for name in DEFINITIONS}

@@ -1,0 +1,126 @@
+"""The tiers: for a function and a demand on its error, the design, the record and what is known of it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tvmlite.arith._dtypes import bits_dtype, unit_roundoff
+from tvmlite.errors import InputError
+from tvmlite.mathlib._analysis import analyse
+from tvmlite.mathlib._bounds import kernel_errors, round_up
+from tvmlite.mathlib._definitions import DEFINITIONS, Definition, Tier
+from tvmlite.mathlib._design import Design, derive, reach
+from tvmlite.mathlib._forms import EXCEPTIONS, softmax_term
+from tvmlite.mathlib._hard_cases import correctly_rounded, hard_cases
+from tvmlite.mathlib._record import Approximation
+from tvmlite.mathlib._saturating import odd
+
+_FAST_GOALS = {"float32": 2.0**-25, "float64": 2.0**-55}
+_SOFTMAX_GOALS = {"float32": 2.0**-23, "float64": 2.0**-55}
+#: Leaves a handful of the 2^32 inputs misrounded. One more term would cost as much as patching two of them.
+_EXACT_GOAL, _ONE_ULP_GOAL = 2.0**-52, 2.0**-28
+_MOST_EXCEPTIONS = 40
+#: The parts of a tolerance that a fit may use, in the order in which they are tried. Rounding needs the rest.
+_SHARES = (0.95, 0.7, 0.4, 0.15)
+
+
+def _design(function: str, dtype: str, precision: str, tier: str, goal: float, gap: float = 0.0) -> Design:
+    if function == "softmax":
+        return Design(function, "exp(x)", dtype, precision, softmax_term, goal, gap)
+    definition = DEFINITIONS[function]
+    own = definition.tiers.get(tier, Tier())
+    form, gap = own.form or definition.form, own.gap or gap or unit_roundoff(dtype) / 8
+    return Design(function, definition.expression, dtype, precision, form, own.goal or goal, gap)
+
+
+def exact_record(function: str) -> Approximation:
+    """Computes in float64, rounds once, and lists the inputs that this gets wrong."""
+    definition = DEFINITIONS[function]
+    goal = _EXACT_GOAL if definition.correctly_rounded else _ONE_ULP_GOAL
+    record = derive(_design(function, "float32", "float64", "exact", goal), definition)
+    hard = hard_cases(function) if definition.correctly_rounded else np.float32([])
+    suspects = np.concatenate([hard, -hard, np.float32([0, -0.0, np.inf, -np.inf, *definition.poles])])
+    every_half = np.arange(2**16, dtype="uint16").view("float16").astype("float32")
+    lists = {
+        name: _exceptions(record, definition, suspects if dtype == "float32" else every_half, dtype)
+        for dtype, name in EXCEPTIONS.items()
+    }
+    rtol = round_up(unit_roundoff("float32") * (1 if definition.correctly_rounded else 2))
+    return replace(record, constants=(*record.constants, *(x for x in lists.items() if x[1])), rtol=rtol)
+
+
+def _exceptions(
+    record: Approximation, definition: Definition, x: np.ndarray, dtype: str
+) -> tuple[float, ...]:
+    x = np.unique(x[~np.isnan(x)].view("uint32")).view("float32")
+    with np.errstate(over="ignore"):
+        found, right = record(x).astype(dtype), correctly_rounded(definition.expression, x, dtype)
+    is_wrong = (found.view(bits_dtype(dtype)) != right.view(bits_dtype(dtype))) & ~(
+        np.isnan(found) & np.isnan(right)
+    )
+    if is_wrong.sum() > _MOST_EXCEPTIONS:
+        raise InputError(
+            f"the form of {definition.name} rounds {is_wrong.sum()} {dtype} inputs wrongly, such as "
+            f"{x[is_wrong][0]!r}; check it against {definition.expression}"
+        )
+    results = np.where(np.isnan(right), np.nan, right).astype("float32")  # One NaN on every machine.
+    return tuple(
+        np.stack([x[is_wrong], results[is_wrong]], axis=1).view("uint32").ravel().astype(float).tolist()
+    )
+
+
+def fast_record(function: str, dtype: str) -> Approximation:
+    goal = (_SOFTMAX_GOALS if function == "softmax" else _FAST_GOALS)[dtype]
+    design = _design(function, dtype, dtype, dtype, goal)
+    record = derive(design, DEFINITIONS.get(function))
+    record = _clamped_at_one(record, design.expression) if design.form is odd else record
+    if not (bound := proven_bound(record)) < 1:
+        raise InputError(f"no bound could be proven for the {dtype} {function}; check its form's marks")
+    return replace(record, rtol=round_up(bound))
+
+
+def _clamped_at_one(record: Approximation, expression: str) -> Approximation:
+    """Move the clamp to the first float where the rounded result reaches 1, so that nothing exceeds it."""
+    # Below here the function is further from 1 than any error that these kernels are allowed.
+    start = np.float32(reach(f"1 - {expression}", 2.0**-19))
+    x = np.arange(start.view("uint32"), np.float32(record.interval[1]).view("uint32") + 1, dtype="uint32")
+    first = x.view("float32")[np.argmax(record(x.view("float32")) >= 1)]
+    return replace(record, constants=(("clamp", (float(first),)),))
+
+
+def proven_bound(record: Approximation, give_up_above: float = math.inf) -> float:
+    """On the relative error of normal results. Rare lanes are no worse, as they take the exact function."""
+    if record.function == "softmax":
+        return kernel_errors(record)[1]
+    definition, program = DEFINITIONS[record.function], record._program()
+    return analyse(
+        program, definition.expression, program.usual or definition.domain, give_up_above=give_up_above
+    )
+
+
+def cheapest(function: str, dtype: str, rtol: float, cost_to_beat: float) -> Approximation | None:
+    """The first design, in order of cost, that is proven to meet `rtol`."""
+    tried = set()
+    for design in _candidates(function, dtype, rtol):
+        try:
+            record = derive(design, DEFINITIONS.get(function))
+        except InputError:
+            continue
+        if record._program().cost >= cost_to_beat:
+            return None
+        if record not in tried and (bound := round_up(min(proven_bound(record, rtol), 1))) <= rtol:
+            return replace(record, rtol=bound)
+        tried.add(record)
+    return None
+
+
+def _candidates(function: str, dtype: str, rtol: float) -> Iterator[Design]:
+    tier = "rtol" if dtype == "float32" or rtol > 1e-12 else dtype
+    budget = (rtol - unit_roundoff(dtype)) / (1 + rtol)
+    # Softmax has no exact kernel to fall back on, so it may compute in float64. A term's error counts twice.
+    precisions, budget = ([dtype, "float64"], budget / 2) if function == "softmax" else ([dtype], budget)
+    for precision in dict.fromkeys(precisions):
+        for share in _SHARES:
+            yield _design(function, dtype, precision, tier, share * budget, gap=share * budget)

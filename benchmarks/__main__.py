@@ -11,6 +11,7 @@ from tvmlite.runtime._machine import this_machine
 # The thread counts at which each benchmark runs.
 BENCHMARKS = {
     "kernels": (1, 2),
+    "library": (1,),
     "matmul": (1,),
     "tradeoff": (1,),
     "overheads": (1,),

@@ -5,6 +5,8 @@ one that gives what the last run computed. It returns None if the library lacks 
 beforehand, and outputs are reused wherever the library allows that.
 """
 
+import functools
+
 import jax
 import numexpr
 import numpy as np
@@ -102,11 +104,16 @@ def onnx_runtime(work, *inputs):
         nodes = [
             helper.make_node(op, names[:-1], names[-1:]) for op, *names in map(str.split, steps.split(","))
         ]
+    return bound_session(nodes, *inputs)
+
+
+def bound_session(nodes, *inputs):
+    """From x, and perhaps z, to y."""
     *ports, result = (
         helper.make_tensor_value_info(name, 1, inputs[0].shape) for name in "xz"[: len(inputs)] + "y"
     )
     graph = helper.make_graph(
-        nodes, work, ports, [result], [numpy_helper.from_array(np.float32(-0.5), "half")]
+        nodes, "work", ports, [result], [numpy_helper.from_array(np.float32(-0.5), "half")]
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     session, out = onnx_session(model.SerializeToString()), aligned(inputs[0])
@@ -124,8 +131,12 @@ def onnx_runtime(work, *inputs):
 
 def jax_jit(work, *inputs):
     library = functions(jax.numpy.exp, jax.numpy.tanh, jax.lax.erf, jax.nn.sigmoid, jax.nn.softmax)
+    return jitted(functools.partial(WORK[work], library), *inputs)
+
+
+def jitted(function, *inputs):
     # Donating the last result lets XLA write into it, rather than into new pages.
-    compiled = jax.jit(lambda _, *xs: WORK[work](library, *xs), donate_argnums=0, keep_unused=True)
+    compiled = jax.jit(lambda _, *xs: function(*xs), donate_argnums=0, keep_unused=True)
     arrays, out = [jax.numpy.array(array) for array in inputs], [jax.numpy.array(inputs[0])]
 
     def run():

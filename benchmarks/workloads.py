@@ -1,5 +1,6 @@
 """The work that is measured, through public names that every release has."""
 
+import functools
 import math
 from pathlib import Path
 from types import SimpleNamespace
@@ -42,9 +43,14 @@ def aligned(array):
 
 
 def tvmlite_graph(work, *inputs, fast=True, **config):
-    params = [relay.var(name, shape=x.shape, dtype=x.dtype.name) for name, x in zip("xz", inputs)]
-    body = WORK[work](functions(relay.exp, relay.tanh, relay.erf, relay.sigmoid, relay.nn.softmax), *params)
+    library = functions(relay.exp, relay.tanh, relay.erf, relay.sigmoid, relay.nn.softmax)
     config = {f"relay.FastMath.{key}": value for key, value in config.items()}
+    return executor_of(functools.partial(WORK[work], library), *inputs, fast=fast, config=config)
+
+
+def executor_of(function, *inputs, fast=True, config=None):
+    params = [relay.var(name, shape=x.shape, dtype=x.dtype.name) for name, x in zip("xz", inputs)]
+    body = function(*params)
     with relay.build_config(opt_level=3, required_pass=["FastMath"] * fast, config=config):
         executor = relay.build(relay.Function(params, body), "llvm")["default"]()
     executor.set_input(**dict(zip("xz", inputs)))

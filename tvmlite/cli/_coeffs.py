@@ -17,11 +17,11 @@ from tqdm import tqdm
 
 from tvmlite import approx
 from tvmlite._messages import format_table
-from tvmlite.arith._dtypes import FLOATS, computed_in
+from tvmlite.arith._dtypes import FLOATS
+from tvmlite.cli._coeffs_choice import TIERS, chosen_sweeps, function_or_record
 from tvmlite.errors import InputError
-from tvmlite.mathlib._definitions import DEFINITIONS as ELEMENTWISE
 from tvmlite.mathlib._published import PUBLISHED
-from tvmlite.mathlib._scalar_kernel import FUNCTIONS, TABLES, choose_kernel, default_kernels, kernel_of_record
+from tvmlite.mathlib._scalar_kernel import FUNCTIONS, TABLES, default_kernels, kernel_of_record
 from tvmlite.runtime._files import atomic_write
 
 _PACKAGE = TABLES.parent.parent
@@ -45,15 +45,24 @@ def add_commands(subparsers: Any) -> None:
     command.add_argument("record", nargs="?", type=Path, help="a record from `fit`, in place of the tables")
 
     command = action("sweep", _sweep)
-    command.add_argument("function", nargs="?", choices=ELEMENTWISE, help="default: all")
+    command.add_argument("function", nargs="?", help="a function, or a record from `fit`; default: all")
     command.add_argument("--dtype", choices=FLOATS, help="default: all")
     command.add_argument("--stride", type=int, default=1, metavar="N", help="try only every N-th float32")
     which = command.add_mutually_exclusive_group()
+    which.add_argument("--tier", choices=TIERS, help="without FastMath, or with it; default: both")
     which.add_argument("--rtol", type=float, help="sweep the kernels that FastMath(rtol=...) uses")
     which.add_argument("--table", choices=["published"], help="sweep the published kernels, which fail")
+    command.add_argument("--restart", action="store_true", help="do not resume from the cache")
+    ledger = command.add_mutually_exclusive_group()
+    ledger.add_argument("--record", action="store_true", help="in a checkout, record the kernels that pass")
+    ledger.add_argument("--check", action="store_true", help="fail if a float32 kernel is not recorded")
 
     command = action("plot", _plot)
-    command.add_argument("function", nargs="?", choices=tuple(PUBLISHED), help="default: all")
+    command.add_argument(
+        "function",
+        nargs="?",
+        help="a function, or a record from `fit`; default: those with published kernels",
+    )
     command.add_argument("-o", "--out", type=Path, default=Path("errors.png"), help="a .png or .svg file")
 
     command = action("fit", _fit)
@@ -133,61 +142,51 @@ def _check(arguments: argparse.Namespace) -> int:
 
 def _sweep(arguments: argparse.Namespace) -> int:
     """Run the compiled kernels on every float32 and float16, and on samples of float64."""
-    from tvmlite.mathlib._sweep import compiled, count_inputs, sweep
+    from tvmlite.mathlib._subjects import is_recorded, record
+    from tvmlite.mathlib._sweep import run_sweeps
 
-    if not 1 <= arguments.stride <= 2**24:
-        raise InputError(f"--stride must be from 1 to {2**24}, not {arguments.stride}")
-    is_default = arguments.rtol is None and arguments.table is None
-    dtypes = [arguments.dtype] if arguments.dtype else FLOATS if is_default else ["float32"]
-    if not is_default and (wide := computed_in(dtypes[0])) != dtypes[0]:
-        raise InputError(f"{dtypes[0]} is computed in {wide}: sweep --rtol and --table with --dtype {wide}")
-    results = []
-    for dtype in dtypes:
-        for function in (
-            [arguments.function] if arguments.function else PUBLISHED if arguments.table else ELEMENTWISE
-        ):
-            kernel = choose_kernel(function, computed_in(dtype), arguments.rtol, arguments.table)
-            if kernel is None:
-                raise InputError(f"no {dtype} {function} can be proven to meet rtol={arguments.rtol:g}")
-            proven = None if arguments.rtol is None else kernel.rtol
-            with _progress(f"{function} {dtype}", total=count_inputs(dtype, arguments.stride)) as bar:
-                results.append(sweep(function, dtype, compiled(kernel), arguments.stride, proven, bar.update))
+    sweeps = chosen_sweeps(arguments)
+    total, left = sum(len(sweep.tasks) for sweep in sweeps), sum(len(sweep.left()) for sweep in sweeps)
+    if any(progress.tasks_done for sweep in sweeps for progress in sweep.progress):
+        print("Going on from an earlier sweep of the same kernels; --restart begins again.", file=sys.stderr)
+    with _progress("sweeping", total=total) as bar:
+        bar.update(total - left)
+        for sweep in run_sweeps(sweeps, bar.update):
+            if arguments.record and sweep.is_of_every_float32:
+                record(sweep)
+    for sweep in sweeps * arguments.check:
+        for subject, progress in zip(sweep.subjects, sweep.progress):
+            if subject.dtype == "float32" and not is_recorded(subject):
+                progress.found.fail(
+                    f"it is not recorded; run `tvmlite coeffs sweep {subject.function} --record`"
+                )
+    results = [progress.found for sweep in sweeps for progress in sweep.progress]
     if arguments.json:
         _print_json(results)
     else:
         _print_table(
-            "Function|Type|Inputs|Worst ULP|At|Worst relative|Range|Special values|Falls|Largest fall (ULP)",
-            [
-                [
-                    found.function,
-                    found.dtype,
-                    f"all 2^{found.dtype[-2:]}" if found.exhaustive else f"{found.inputs:,} samples",
-                    f"{found.worst_ulp:.3f}" if found.worst_ulp < 1e4 else found.worst_ulp,
-                    f"{found.worst_at:.9g}",
-                    found.worst_relative,
-                    f"{found.least:.9g} to {found.greatest:.9g}",
-                    "right" if found.special_values_right else "wrong",
-                    f"{found.backward_steps:,}",
-                    found.largest_backward_step,
-                ]
-                for found in results
-            ],
+            "Function|Type|Tier|Inputs|Worst ULP|At|Worst relative|Range|Special values|Falls|"
+            "Largest fall (ULP)",
+            [found.row() for found in results],
         )
+        if results[0].tier == "record":
+            print(f"\nThe worst absolute error is {results[0].worst_absolute:.3g}.")
     return _verdict(
-        f"{found.function} ({found.dtype}): {text}" for found in results for text in found.failures
+        f"{found.function} ({found.dtype}{', exact' * (found.tier == 'exact')}): {text}"
+        for found in results
+        for text in found.failures
     )
 
 
 def _plot(arguments: argparse.Namespace) -> int:
-    """Draw the error of the published kernels and of ours."""
+    """Draw the error of a function's kernels, or of a record."""
     from tvmlite.mathlib._plot import render
 
     image_format = arguments.out.suffix[1:].lower()
     if image_format not in ("png", "svg"):
         raise InputError(f"--out must name a .png or .svg file, not {str(arguments.out)!r}")
-    _write(
-        arguments.out, render([arguments.function] if arguments.function else list(PUBLISHED), image_format)
-    )
+    chosen = function_or_record(arguments.function)
+    _write(arguments.out, render([chosen] if chosen else list(PUBLISHED), image_format))
     print(json.dumps({"file": str(arguments.out)}) if arguments.json else f"wrote: {arguments.out}")
     return 0
 

@@ -29,6 +29,8 @@ def hard_cases(function: str) -> np.ndarray:
 
 
 def record_hard_cases(function: str, bits: list[int]) -> None:
+    if reference_of(DEFINITIONS[function].expression).parity:
+        bits = [pattern & 0x7FFFFFFF for pattern in bits]
     inputs = " ".join(f"{pattern:08x}" for pattern in sorted(set(bits)))
     HARD_CASES.update({function: {"expression": DEFINITIONS[function].expression, "inputs": inputs}})
 

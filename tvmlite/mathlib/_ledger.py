@@ -32,9 +32,9 @@ class Ledger:
         )
 
     def update(self, entries: Mapping[str, Any]) -> None:
-        """The other entries stay."""
+        """None removes an entry. The others stay."""
         merged = sorted({**self.read(), **entries}.items())
-        lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(entry)}" for key, entry in merged)
+        lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(entry)}" for key, entry in merged if entry)
         with atomic_write(self.path) as file:
             file.write(
                 f'{{"format": "{self.format}", "version": {_VERSION}, "entries": {{\n{lines}\n}}}}\n'.encode()

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ Item, Result = TypeVar("Item"), TypeVar("Result")
 _work: Callable[[int], Any]
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
     """`map`, in forked processes: only the results are pickled. Inside one of them it is serial."""
     workers = min(num_threads(), len(items))
     if workers < 2 or multiprocessing.current_process().daemon:

@@ -16,6 +16,7 @@ import numpy as np
 from scipy import special
 
 from tvmlite.errors import InputError
+from tvmlite.mathlib._definitions import DEFINITIONS
 from tvmlite.mathlib._parse import parse, syntax_tree
 
 mp = mpmath.mp.clone()
@@ -87,6 +88,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
+_tree_of = functools.cache(syntax_tree)
 
 
 def _evaluate(node: ast.expr, x: Any, number: Callable[[Real], Any], call: Callable[[str, Any], Any]) -> Any:
@@ -106,27 +108,39 @@ def _evaluate(node: ast.expr, x: Any, number: Callable[[Real], Any], call: Calla
                 return call("softplus", value(inner))
             case ast.Call(func=ast.Name(id=name), args=[argument]) if name in _FUNCTIONS:
                 return call(name, value(argument))
+            case ast.Call(func=ast.Name(id=name), args=[argument]) if name in DEFINITIONS:
+                return _evaluate(_tree_of(DEFINITIONS[name].expression), value(argument), number, call)
+            case ast.Call(func=ast.Name(id="max" | "min" as name), args=[first, second]):
+                return (np.maximum if name == "max" else np.minimum)(value(first), value(second))
         raise InputError(f"there is no reference to measure {ast.unparse(node)!r} against")
 
     return value(node)
 
 
 def _quick_call(name: str, u: Values) -> Values:
-    """Most floats are tiny or huge, where a function is a straight line as far as float64 can tell."""
-    function = _FUNCTIONS[name]
-    if u.size < _ROW:
-        return function.quick(u)
-    ends = np.array([u.min(), u.max()])
-    (low, high), (first, last) = ends.tolist(), function.quick(ends).tolist()
+    line = _straight(name, float(u.min()), float(u.max())) if u.size >= _ROW else None
+    if line is None:
+        return _FUNCTIONS[name].quick(u)
+    height, slope = line
+    return np.float64(height) if not slope else u if line == (0, 1) else height + slope * u
+
+
+@functools.lru_cache(maxsize=1024)
+def _straight(name: str, low: float, high: float) -> tuple[float, float] | None:
+    """Most floats are tiny or huge, where a function is a line as far as float64 can tell. This gives its
+    height and slope, if it is one from `low` to `high`."""
     if not (low > 0 or high < 0):
-        return function.quick(u)
+        return None
+    function = _FUNCTIONS[name]
+    with np.errstate(all="ignore"):
+        first, last = function.quick(np.array([low, high])).tolist()
     if not function.periodic and (first == last or (math.isnan(first) and math.isnan(last))):
-        return np.float64(first)
+        return first, 0
     if max(-low, high) < 2.0**-20:  # So near 0, the gap to the tangent only grows towards the ends.
         height, slope = _tangent(name)
         if all(abs(height + slope * t - y) <= 2.0**-51 * abs(y) for t, y in ((low, first), (high, last))):
-            return np.float64(height) if not slope else u if (height, slope) == (0, 1) else height + slope * u
-    return function.quick(u)
+            return height, slope
+    return None
 
 
 @functools.cache
@@ -140,7 +154,7 @@ def _tangent(name: str) -> tuple[float, float]:
 def _real(function: Callable[[Real], Real], u: Real) -> Real:
     try:
         value = function(u)
-    except ZeroDivisionError:
+    except (ZeroDivisionError, TypeError):  # The second is from comparing complex numbers.
         return mp.nan
     return value if isinstance(value, mp.mpf) else mp.nan
 
@@ -152,12 +166,21 @@ class Reference:
         #: f(-x) / f(x) if the function is odd or even; otherwise 0.
         self.parity = 1 if mirrored == formula else -1 if mirrored == -formula else 0
         self._tree = syntax_tree(expression)
-        self._may_cancel = any(isinstance(node, ast.Add | ast.Sub) for node in ast.walk(self._tree))
+        # A close call is settled for each kernel, and again to see if it is a hard case.
+        self._converged = functools.lru_cache(maxsize=4096)(self._converge)
+        self.may_cancel = any(isinstance(node, ast.Add | ast.Sub) for node in ast.walk(self._tree))
 
     def quick(self, x: np.ndarray) -> Values:
         """At the float64 `x`. The result may be `x` itself."""
         with np.errstate(all="ignore"):
             return _evaluate(self._tree, x, np.float64, _quick_call)
+
+    def line(self, low: float, high: float) -> tuple[float, float] | None:
+        """The height and slope of the line that the formula is from `low` to `high`, if that is plain."""
+        match self._tree:
+            case ast.Call(func=ast.Name(id=name), args=[ast.Name(id="x")]) if name in _FUNCTIONS:
+                return _straight(name, low, high)
+        return None
 
     def exact(self, x: float) -> Real:
         """Where the formula is 0 / 0 or the like, its limit."""
@@ -167,13 +190,13 @@ class Reference:
                 value = self._converged(mp.fadd(x, mp.ldexp(side, -1200), exact=True))
         return value
 
-    def _converged(self, x: Real) -> Real:
+    def _converge(self, x: Real) -> Real:
         def at(bits: int) -> Real:
             with mp.workprec(bits):
                 return _real(lambda x: _evaluate(self._tree, x, mp.mpf, _exact_call), x)
 
         bits = max(mp.prec, 2 * x.bc)
-        if not self._may_cancel:
+        if not self.may_cancel:
             return at(bits)
         bits += 4 * max(0, -mp.frexp(x)[1])  # Sums lose the powers of a small x.
         value = at(bits)

@@ -18,7 +18,7 @@ from tvmlite.runtime._files import atomic_write
 _DEFAULT_LIMIT_MB = 1000
 _BLOCK = 4096  # A file takes whole blocks of the disk.
 # The cache may be in a folder that holds other things too. Only files with these names are ours to delete.
-_OUR_FOLDERS = re.compile(r"tvmlite_[0-9a-f]+|kernels|sources|fits")
+_OUR_FOLDERS = re.compile(r"tvmlite_[0-9a-f]+|kernels|sources|fits|sweeps")
 _OUR_FILES = re.compile(r"[0-9a-f]{32}(\.so)?|\w+-float\d\d-.+-[0-9a-f]{12}\.json|\.[0-9a-f]{16}\.partial")
 # A file with one byte for each block in use, so that a build need not add up the whole cache.
 _TALLY = "tvmlite.tally"

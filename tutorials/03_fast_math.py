@@ -25,13 +25,17 @@ def measure(**settings):
     return seconds, executor.get_output(0).numpy()
 
 
-runs = {"libm": measure(), "FastMath": measure(required_pass=["FastMath"])}
-print(f"FastMath is {runs['libm'][0] / runs['FastMath'][0]:.0f} times faster")
+runs = {
+    "libm": measure(config={"tvmlite.math": "libm"}),
+    "default": measure(),
+    "FastMath": measure(required_pass=["FastMath"]),
+}
+print(f"FastMath is {runs['libm'][0] / runs['FastMath'][0]:.0f} times faster than libm")
 
 # %% [markdown]
-# The exact op calls the C library once for each element, and that function branches on its argument. The
-# fast op is a ratio of two short polynomials with no branches, so the CPU works on eight or more elements
-# at a time.
+# Their baseline called the C library once for each element, and that function branches on its argument.
+# Our default has no branches, so the CPU works on several elements at a time, but it computes in float64
+# to round every result correctly. The fast op is a ratio of two short polynomials in float32.
 #
 # ## The cost
 #
@@ -44,7 +48,7 @@ runs["rtol=1e-3"] = measure(required_pass=["FastMath"], config={"relay.FastMath.
 truth = np.tanh(values.astype("float64"))
 one_ulp = np.spacing(np.abs(truth).astype("float32"))
 
-figure, panels = plt.subplots(1, 3, figsize=(11, 3.2), layout="constrained")
+figure, panels = plt.subplots(1, 4, figsize=(14, 3.2), layout="constrained")
 for axes, (name, (seconds, result)) in zip(panels, runs.items()):
     error = (result - truth) / one_ulp
     print(f"{name:10} {seconds * 1e6:7.0f} us   worst error {np.abs(error).max():8.1f} ULP")
@@ -53,9 +57,9 @@ for axes, (name, (seconds, result)) in zip(panels, runs.items()):
 plt.show()
 
 # %% [markdown]
-# The middle panel is noise: it is the rounding of each step, since the polynomials themselves are closer
-# than one ULP. On the right the approximation's own error shows, as waves of equal height in relative
-# terms. Tutorial 4 explains that shape.
+# The default stays within 0.5, which no float32 can beat. FastMath's panel is noise: it is the rounding of
+# each step, since the polynomials themselves are closer than one ULP. On the right the approximation's own
+# error shows, as waves of equal height in relative terms. Tutorial 4 explains that shape.
 #
 # Speed is no excuse for wrong edge cases. NaN stays NaN, zero keeps its sign, and the result saturates to
 # exactly 1.

@@ -83,9 +83,9 @@ class BackendRep(onnx.backend.base.BackendRep):
         return _graph.import_model(self._model, shapes, bound=bound)[0]
 
     def _new_runner(self, module: IRModule) -> Callable[..., Any]:
-        if self._interpret:
-            return relay.create_executor("debug", module).evaluate()
         with self._context:
+            if self._interpret:
+                return relay.create_executor("debug", module).evaluate()
             return relay.build(module).run
 
 

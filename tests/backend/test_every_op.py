@@ -28,7 +28,7 @@ from tvmlite.arith._functions import FUNCTIONS
 from tvmlite.errors import TypeCheckError
 from tvmlite.ir import Op
 from tvmlite.ir._types import flatten
-from tvmlite.mathlib._definitions import DEFINITIONS as ELEMENTWISE
+from tvmlite.mathlib._definitions import DEFINITIONS
 from tvmlite.ops._define import apply_compute
 from tvmlite.schedules import default_schedule
 
@@ -154,7 +154,7 @@ def cast_to(dtype):
 
 for name in ("exp", "expm1", "log", "log1p", "log2", "log10"):
     case(name, FLOATS, getattr(np, name), ulps=3)
-for name, function in ELEMENTWISE.items():
+for name, function in DEFINITIONS.items():
     case(f"fast_{name}", FLOATS, sigmoid if name == "sigmoid" else function.truth, ulps=7)
 case("sigmoid", FLOATS, sigmoid, ulps=3)
 case("sqrt", FLOATS, np.sqrt)

@@ -7,7 +7,7 @@ from tvmlite import IRModule, relay, te
 from tvmlite.te._evaluate import evaluate
 
 EXPONENTS = [0.5, 2, -1, 1, -0.5, 3]
-FUNCTIONS = ["sinh", "tanh", "log10", "erf", "acosh"]
+FUNCTIONS = ["sinh", "tanh", "log10", "erf", "acosh", "gelu"]
 SPECIAL = [-np.inf, -0.0, 0.0, np.inf, np.nan, -1.0, -4.5, 2.0, 0.2, 1e-40]
 DTYPES = ["float32", "float64"]
 
@@ -25,10 +25,10 @@ def paths():
         inputs, results = program(dtype)
         params += inputs
         outputs |= {(dtype, name): result for name, result in results.items()}
-    given = relay.var("given", shape=(8,))
+    given = relay.var("given", shape=(8,), dtype="float64")
     for name in FUNCTIONS:
         # Unshared, it fuses with the call. The C compiler unrolls so short a loop, and knows each operand.
-        known = relay.arange(1, 9, dtype="float32") * 0.37 + 1.0
+        known = relay.arange(1, 9, dtype="float64") * 0.37 + 1.0
         outputs |= {
             ("known", name): getattr(relay, name)(known),
             ("given", name): getattr(relay, name)(given),
@@ -40,7 +40,7 @@ def paths():
 
     def run(x, y):
         inputs = [np.array(each, dtype) for dtype in DTYPES for each in (x, y)]
-        inputs.append(np.arange(1, 9, dtype="float32") * np.float32(0.37) + 1)
+        inputs.append(np.arange(1, 9) * 0.37 + 1)
         return [dict(zip(outputs, map(np.asarray, path(*inputs)))) for path in (compiled.run, interpreted)]
 
     return run
@@ -73,11 +73,12 @@ def test_a_constant_exponent_gives_what_an_input_gives(paths, exponent):
 
 def test_a_constant_operand_of_libm_gives_what_an_input_gives(paths):
     x = np.random.default_rng(0).normal(size=1001)
-    constant, given = paths(x, x)[0], paths([2] * len(x), x)[0]
+    (constant, interpreted), given = paths(x, x), paths([2] * len(x), x)[0]
     for dtype in DTYPES:
         assert_same(constant[dtype, "2^x"], given[dtype, "power"])
     for name in FUNCTIONS:
         assert_same(constant["known", name], constant["given", name])
+        assert_same(constant["given", name], interpreted["given", name])
 
 
 def test_floor_divide_and_floor_mod_are_divmod(paths):

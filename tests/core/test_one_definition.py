@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tvmlite.mathlib._fast_functions import FUNCTIONS
 
 import tvmlite
 from tvmlite import fastmath, relax, relay, te, tir, topi
 from tvmlite.arith._dtypes import TABLE
 from tvmlite.arith._evaluate import evaluate
 from tvmlite.mathlib._design import DEFAULTS
-from tvmlite.mathlib._fast_functions import FUNCTIONS
 from tvmlite.passes._fast_math import FAST_OPS
 
-NEW_INTRINSIC = '_define_libm("cbrt", np.cbrt, "Cube root.")\n'
+NEW_INTRINSIC = '_define("cbrt", np.cbrt, "Cube root.", f="math.cbrt{f}({0})")\n'
 NEW_FORMULA = '''
 @_function()
 def lesser_size(a, b):

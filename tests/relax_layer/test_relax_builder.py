@@ -107,12 +107,12 @@ def test_legalising_keeps_the_checks_on_sizes():
             interpret(mod, X, X[:2])
 
 
-def test_fast_math_runs_at_any_level_on_relaxs_four_ops():
+def test_fast_math_runs_at_any_level():
     op = relax.op
     mod = module(lambda x: op.sigmoid(op.nn.softmax(op.tanh(op.erf(op.exp(x))))))
     with tvm.transform.PassContext(opt_level=0):
         fast = tvm.transform.Sequential([FastMathTransform(), LegalizeOps()])(mod)
-    assert calls(fast) == ["@fast_exp", "@fast_erf", "@fast_tanh", "@fast_softmax", "@sigmoid"]
+    assert calls(fast) == ["@fast_exp", "@fast_erf", "@fast_tanh", "@fast_softmax", "@fast_sigmoid"]
     np.testing.assert_allclose(interpret(fast, X), interpret(mod, X), 1e-5)
 
 

@@ -124,12 +124,14 @@ def test_tensor_expressions(api, target, device, schedule):
         tvm.testing.assert_allclose(out.numpy(), np.tanh(values), rtol=1e-5, atol=1e-5)
 
 
-def test_the_demo_shows_both_builds(capsys):
+def test_the_demo_shows_three_builds(capsys):
     from tvmlite.cli import main
 
     assert main(["demo"]) == 0
     before, after = capsys.readouterr().out.split("With relay.build_config")
     assert " erf(" in before and "fast_" not in before
     assert "fast_erf(" in after and "fast_tanh(" in after
-    exact, fast = (float(line.split()[-1]) for line in after.splitlines() if " us " in line)
-    assert 0 < exact < 2e-6 and 0 < fast < 2e-6 and exact != fast
+    assert re.search("libm +correctly rounded +FastMath", after)
+    (errors,) = (line.split()[-3:] for line in after.splitlines() if line.startswith("largest error"))
+    libm, exact, fast = map(float, errors)
+    assert 0 < libm < 2e-6 and 0 < exact < fast < 2e-6

@@ -287,7 +287,7 @@ def apply(operation: str | Intrinsic, *operands: Any) -> Expr:
     if not dtype.endswith("64") and any(isinstance(x, Index | _dims.Dim) for x in exact):
         wide = apply(intrinsic, *_holding_indices(operands, args))
         return wide if intrinsic.returns_bool else wide.astype(dtype)
-    if is_widened(dtype):
+    if is_widened(dtype) and not intrinsic.takes_float16:
         wide = apply(intrinsic, *(arg.astype(computed_in(dtype)) for arg in args))
         return wide if intrinsic.returns_bool else wide.astype(dtype)
     return Apply(tuple(args), "bool" if intrinsic.returns_bool else dtype, intrinsic)
@@ -338,7 +338,7 @@ def nodes_of(expr: Expr, kind: type) -> Iterator[Any]:
 
 def cost_of(expr: Expr) -> int:
     return sum(
-        node.intrinsic.cost if isinstance(node, Apply) else isinstance(node, Load)
+        node.intrinsic.cost_in(node.dtype) if isinstance(node, Apply) else isinstance(node, Load)
         for node in post_order(expr)
     )
 

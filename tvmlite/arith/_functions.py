@@ -4,7 +4,6 @@ Either is the whole definition of an op. From this table come its scalar functio
 TVMScript, its `topi`, Relay and Relax ops, its row in docs/ops.md and its case in test_every_op.py.
 """
 
-import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,7 +37,7 @@ def _add(formula: Formula, listing: Listing, intrinsic: Intrinsic | None = None)
     SCALAR_NAMES.update(dict.fromkeys(listing.scalar_names, formula))
 
 
-def _add_intrinsic(intrinsic: Intrinsic, listing: Listing) -> None:
+def add_intrinsic(intrinsic: Intrinsic, listing: Listing) -> None:
     def unary(x: Expr) -> Expr:
         return apply(intrinsic, x)
 
@@ -57,7 +56,7 @@ def _add_intrinsic(intrinsic: Intrinsic, listing: Listing) -> None:
 
 for _intrinsic in _intrinsics.TABLE.values():
     if _intrinsic.listing:
-        _add_intrinsic(_intrinsic, _intrinsic.listing)
+        add_intrinsic(_intrinsic, _intrinsic.listing)
 
 
 def _function(support_level: int = 1, in_tir: bool = True) -> Callable[[Formula], Formula]:
@@ -70,31 +69,11 @@ def _function(support_level: int = 1, in_tir: bool = True) -> Callable[[Formula]
     return add
 
 
-def _rounded_once(formula: Formula) -> Formula:
-    """For a formula of several steps: float16 takes them all in float32."""
-
-    @functools.wraps(formula)
-    def widened(x: Expr) -> Expr:
-        x = as_expr(x)
-        return formula(x.astype(computed_in(x.dtype))).astype(x.dtype)
-
-    return widened
-
-
 @_function()
-@_rounded_once
 def rsqrt(x: Expr) -> Expr:
     """1 / sqrt(x)."""
-    return 1 / apply("sqrt", x)
-
-
-@_function()
-@_rounded_once
-def sigmoid(x: Expr) -> Expr:
-    """1 / (1 + exp(-x))."""
-    # exp(-|x|) cannot overflow, so the small results of large negative inputs survive.
-    small = apply("exp", -abs(x))
-    return select(x < 0, small, 1) / (1 + small)
+    x = as_expr(x)
+    return (1 / apply("sqrt", x.astype(computed_in(x.dtype)))).astype(x.dtype)  # float16 is rounded once.
 
 
 @_function(3, in_tir=False)

@@ -4,6 +4,7 @@ In a spelling, {0} and {1} are the operands and {f} is libm's suffix for float32
 libm's are in _kernels/scalar.pxd. There is no float16 here: it is computed in float32.
 
 One with a description is also an op: that row is all it takes to add one. See _functions.py.
+exp, log and their kin are not here: mathlib/_intrinsics.py adds a row for each function of the math library.
 """
 
 from __future__ import annotations
@@ -37,18 +38,21 @@ class Intrinsic:
     # By NumPy's kind of the operands' dtype: b, i, u, f. A kind that is missing is a type error.
     spellings: Mapping[str, str]
     returns_bool: bool = False
-    cost: int = 1  # Roughly, in vector instructions.
-    definition: str = ""  # Cython that the spelling needs at the top of the module.
+    cost_in: Callable[[str], int] = lambda dtype: 1  # Roughly, in vector instructions.
     listing: Listing | None = None
+    takes_float16: bool = False  # It rounds to float16 itself, so `apply` does not go through float32.
+    kernel: Any = None  # The `mathlib` kernel that it calls, whose source goes at the top of the module.
 
     @property
     def arity(self) -> int:
         return sum(f"{{{n}}}" in "".join(self.spellings.values()) for n in range(3))
 
+    @property
+    def cost(self) -> int:
+        return self.cost_in("float32")
+
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.definition:
-            return of_kernel, (self.evaluate,)
-        return get, (self.name,)
+        return (of_kernel, (self.kernel,)) if self.kernel else (get, (self.name,))
 
 
 TABLE: dict[str, Intrinsic] = {}
@@ -60,7 +64,8 @@ def get(name: str) -> Intrinsic:
 
 def of_kernel(kernel: Any) -> Intrinsic:
     """A call to a `mathlib` kernel."""
-    return Intrinsic(kernel.name, kernel, {"f": kernel.name + "({0})"}, cost=12, definition=kernel.source)
+    spellings = {"f": kernel.name + "({0})"}
+    return Intrinsic(kernel.name, kernel, spellings, cost_in=lambda _: kernel.cost, kernel=kernel)
 
 
 def _define(
@@ -77,7 +82,7 @@ def _define(
     spellings = {kind: spelling for kinds, spelling in by_kinds.items() for kind in kinds}
     listing = Listing(description, level, (name,) if in_tir is None else tuple(in_tir.split()))
     TABLE[name] = Intrinsic(
-        name, evaluate, spellings, returns_bool, cost, "", listing if description else None
+        name, evaluate, spellings, returns_bool, lambda _: cost, listing if description else None
     )
 
 
@@ -86,22 +91,11 @@ def _in_float64(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *operands: function(*(x.astype(np.float64) for x in operands)).astype(operands[0].dtype)
 
 
-def _define_libm(name: str, function: Callable[..., Any], description: str) -> None:
-    spelling = f"math.{name}{{f}}(opaque{{f}}({{0}}))"
-    _define(name, _in_float64(function), description, cost=LIBRARY_CALL_COST, f=spelling)
-
-
 def _define_rounding(name: str, function: Callable[..., Any], description: str, **options: Any) -> None:
     def evaluate(x: np.ndarray) -> np.ndarray:
         return function(x) if x.dtype.kind == "f" else x
 
     _define(name, evaluate, description, level=3, f=f"math.{name}{{f}}({{0}})", iu="{0}", **options)
-
-
-def _erf(x: np.ndarray) -> np.ndarray:
-    from scipy.special import erf
-
-    return erf(x)
 
 
 def _round_half_away(x: np.ndarray) -> np.ndarray:
@@ -149,25 +143,6 @@ def convert(values: np.ndarray, dtype: str) -> np.ndarray:
     return np.where(low, np.array(limits.min, dtype), np.where(high, np.array(limits.max, dtype), inside))
 
 
-_define_libm("exp", np.exp, "e to the power x.")
-_define_libm("expm1", np.expm1, "exp(x) - 1, accurate near 0.")
-_define_libm("log", np.log, "Natural logarithm.")
-_define_libm("log1p", np.log1p, "log(1 + x), accurate near 0.")
-_define_libm("log2", np.log2, "Logarithm to base 2.")
-_define_libm("log10", np.log10, "Logarithm to base 10.")
-_define_libm("erf", _erf, "The error function.")
-_define_libm("sin", np.sin, "Sine.")
-_define_libm("cos", np.cos, "Cosine.")
-_define_libm("tan", np.tan, "Tangent.")
-_define_libm("asin", np.asin, "Inverse sine.")
-_define_libm("acos", np.acos, "Inverse cosine.")
-_define_libm("atan", np.atan, "Inverse tangent.")
-_define_libm("sinh", np.sinh, "Hyperbolic sine.")
-_define_libm("cosh", np.cosh, "Hyperbolic cosine.")
-_define_libm("tanh", np.tanh, "Hyperbolic tangent.")
-_define_libm("asinh", np.asinh, "Inverse hyperbolic sine.")
-_define_libm("acosh", np.acosh, "Inverse hyperbolic cosine.")
-_define_libm("atanh", np.atanh, "Inverse hyperbolic tangent.")
 _define("sqrt", np.sqrt, "Square root.", cost=4, f="math.sqrt{f}({0})")
 
 _define_rounding("floor", np.floor, "Round down.")

@@ -12,7 +12,7 @@ import numpy as np
 from tvmlite import relay, runtime
 from tvmlite._messages import format_table
 from tvmlite.cli._load import check_output, file_kind, load_program, read_inputs
-from tvmlite.cli._options import add_options, pass_context
+from tvmlite.cli._options import add_options, math_config, pass_context
 from tvmlite.cli._progress import Progress
 from tvmlite.driver._compare import compare_fast_math
 from tvmlite.errors import FormatError, InputError
@@ -27,7 +27,7 @@ def add_commands(commands: Any) -> None:
         parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         parser.set_defaults(handler=handler)
         parser.add_argument("model", type=Path, help=model)
-        add_options(parser, "--shape", "--rtol")
+        add_options(parser, "--shape", "--math", "--rtol")
         return parser
 
     compile_ = command("compile", _compile, "compile a model to one file")
@@ -83,9 +83,15 @@ def _compile(arguments: argparse.Namespace) -> None:
 
 
 def _load_export(arguments: argparse.Namespace) -> runtime.CompiledModule:
-    if arguments.fast_math or arguments.rtol is not None or arguments.shape or arguments.tuned:
+    if (
+        arguments.fast_math
+        or arguments.rtol is not None
+        or arguments.shape
+        or arguments.tuned
+        or arguments.math
+    ):
         raise InputError(
-            "an export is compiled already; give --fast-math, --rtol, --shape and --tuned to compile"
+            "an export is compiled already; give --fast-math, --math, --rtol, --shape and --tuned to compile"
         )
     loaded = runtime.load_module(arguments.model)
     if not isinstance(loaded, runtime.CompiledModule):
@@ -120,7 +126,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 def _compare(arguments: argparse.Namespace) -> None:
     inputs = read_inputs(arguments.inputs)
-    with Progress().shown() as progress, PassContext(instruments=[progress]):
+    with Progress().shown() as progress, PassContext(instruments=[progress], config=math_config(arguments)):
         comparison = compare_fast_math(
             load_program(arguments.model, arguments.shape), inputs, rtol=arguments.rtol
         )

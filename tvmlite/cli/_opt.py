@@ -20,7 +20,7 @@ def add_commands(subparsers: Any) -> None:
         description="Run passes in order, as a Sequential, and print the program in the text format.",
     )
     parser.add_argument("file", type=Path, metavar="FILE", help="Relay text, or an ONNX model")
-    flags = "--passes", "--opt-level", "--required-pass", "--disabled-pass", "--shape"
+    flags = "--passes", "--opt-level", "--required-pass", "--disabled-pass", "--shape", "--math"
     add_options(parser, *flags, opt_level=_HIGHEST_LEVEL)
     parser.add_argument("--metadata", action="store_true", help="print the constants' data too")
     parser.add_argument(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tvmlite.ir.transform import PassContext
+from tvmlite.mathlib._intrinsics import MATH, MATH_CHOICES
 
 
 def _names(text: str) -> list[str]:
@@ -15,7 +16,8 @@ def _names(text: str) -> list[str]:
 _PASS_NAMES: dict[str, Any] = {"type": _names, "action": "extend", "default": [], "metavar": "A,B"}
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--shape": {"action": "append", "default": [], "metavar": "NAME=1x128", "help": "fix an input's shape"},
-    "--fast-math": {"action": "store_true", "help": "use the fast exp, tanh, erf, sigmoid and softmax"},
+    "--fast-math": {"action": "store_true", "help": "use the fast forms of exp, log, tanh and their kin"},
+    "--math": {"choices": MATH_CHOICES, "help": "libm: take the exact functions from the C library"},
     "--rtol": {"type": float, "metavar": "R", "help": "fast math: the cheapest within this relative error"},
     "--tuned": {"type": Path, "metavar": "TUNED.json", "help": "use the schedules that `tvmlite tune` found"},
     "--opt-level": {"type": int, "metavar": "N", "help": "skip passes above it (default: %(default)s)"},
@@ -29,9 +31,15 @@ def add_options(parser: argparse.ArgumentParser, *flags: str, opt_level: int = 3
     for flag in flags:
         parser.add_argument(flag, **_OPTIONS[flag])
     parser.set_defaults(opt_level=opt_level, required_pass=[], disabled_pass=[], fast_math=False, rtol=None)
+    parser.set_defaults(math=None)
+
+
+def math_config(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {MATH: arguments.math} if arguments.math else {}
 
 
 def pass_context(arguments: argparse.Namespace, instruments: Sequence[Any] = ()) -> PassContext:
     config = {} if arguments.rtol is None else {"relay.FastMath.rtol": arguments.rtol}
     required = arguments.required_pass + (["FastMath"] if arguments.fast_math or config else [])
+    config |= math_config(arguments)
     return PassContext(arguments.opt_level, required, arguments.disabled_pass, instruments, config)

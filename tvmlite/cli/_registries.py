@@ -45,15 +45,51 @@ assert result.numpy().tolist() == [2, 8]
 The default rules schedule its loops, unless you give `define` a
 [`schedule`](loops.md#a-schedule-for-your-own-op).
 
+## Making your op fast
+
+FastMath replaces `te.exp`, `te.tanh` and the other functions of the [math library](accuracy.md) inside your
+compute. The call keeps its op, and gets an attribute `fast_math` that lists what was replaced.
+
+One fit of the whole function is often cheaper still. `register_fast_form` gives FastMath such a fit for an
+elementwise op of one input, whether it is yours or built in.
+
+```python
+from tvmlite import approx
+
+
+@relay.op.define("my.bump", pattern="elemwise")
+def bump(data):
+    "exp(-x * x) * cos(x)."
+    return te.compute(data.shape, lambda *i: te.exp(-data[i] * data[i]) * te.cos(data[i]))
+
+
+mod = IRModule.from_expr(bump(relay.var("x", shape=(2,))))
+assert '["cos", "float32", "default"]' in str(relay.transform.FastMath()(mod))
+
+relay.op.register_fast_form("my.bump", approx.fit("exp(-x*x) * cos(x)", (-1, 1), rtol=1e-3))
+assert '["my.bump", "float32", "approximation_' in str(relay.transform.FastMath(rtol=1e-3)(mod))
+```
+
+| Topic | Rule |
+|---|---|
+| Calls | Those in the record's dtype, with the op's default attributes |
+| Library functions | A form for `tanh` also serves `te.tanh` in your ops and `T.tanh` in loop functions |
+| Tolerance | With neither `rtol` nor `atol`, FastMath takes the record as it is; with `table`, never |
+| A tighter request | Each of the record's two bounds must be within the one asked for, or 0 if that is left out |
+| A record that is too loose | FastMath warns, and goes on as if there were none |
+| Outside the interval | The op's own formula, exactly; or the nearer end, if the record clamps |
+| A fit of another function | Refused: it is compared with the op on about 1,000 samples of its interval |
+| A second record for a dtype | Give a higher `level`, as for an op's other rules |
+
 ## Adding an elementwise function to tvmlite
 
-A built-in elementwise function is one entry in one file of `tvmlite/arith/`:
+A built-in elementwise function is one entry in one file of `tvmlite/`:
 
 | It is | File | Entry |
 |---|---|---|
-| A function of the C library | `_intrinsics.py` | `_define_libm("cbrt", np.cbrt, "Cube root.")` |
-| Another single operation | `_intrinsics.py` | `_define`, with its NumPy function and Cython spelling |
-| A formula over those | `_functions.py` | A function under `@_function()`, with a docstring |
+| A single operation | `arith/_intrinsics.py` | `_define`, with its NumPy function and Cython spelling |
+| A formula over those | `arith/_functions.py` | A function under `@_function()`, with a docstring |
+| A [fitted function](accuracy.md) | `mathlib/_definitions.py` | A `Definition`; its kernels are then generated |
 
 That gives it a name in `tir`, `te`, `topi`, `relay`, `relax.op` and TVMScript, a row below, and a case in
 `tests/backend/test_every_op.py`. Then regenerate this page and `tests/core/stored/public_names.txt`.

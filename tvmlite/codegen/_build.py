@@ -14,6 +14,7 @@ from tvmlite.runtime import Module, _installed, _native
 from tvmlite.runtime._code import Code, KernelSource, module_text
 from tvmlite.runtime._plan import Signature
 from tvmlite.runtime._target import check_targets
+from tvmlite.tir._lowering._lower_intrinsics import lower_intrinsics
 from tvmlite.tir._nodes import PrimFunc
 from tvmlite.tir.transform import _lower
 
@@ -48,7 +49,7 @@ def _kernel(entry: str, function: PrimFunc, lowered: PrimFunc) -> tuple[KernelSo
         raise InputError(
             f"a lowering pass changed the parameters of {function.name}, or made it write an input"
         )
-    kernel = Kernel(lowered, [own[x] for x in inputs], [own[x] for x in function._results])
+    kernel = Kernel(lower_intrinsics(lowered), [own[x] for x in inputs], [own[x] for x in function._results])
     scratch = [(TensorType([each.size], x.dtype), each.per_thread) for x, each in kernel.scratch.items()]
     facts = tuple(dict.fromkeys([*function.facts, *lowered.facts]))
     return kernel.source, signature_of(entry, function._but(facts=facts), scratch, kernel.sizes)

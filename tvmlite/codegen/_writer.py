@@ -218,8 +218,8 @@ class Writer:
                 text = change(operands[0], node.children[0].dtype, node.dtype, self.use)
             case Apply():
                 text = _scalars.applied(node, operands, self.use)
-                if node.intrinsic.definition:
-                    self.shared.needs[node.intrinsic.definition] = None
+                if node.intrinsic.kernel:
+                    self.shared.needs[node.intrinsic.kernel.source] = None
         return text, c_type(node.dtype)
 
 

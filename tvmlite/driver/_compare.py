@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,13 +10,11 @@ import numpy as np
 
 from tvmlite import passes
 from tvmlite._messages import format_table
-from tvmlite.arith._walk import post_order
 from tvmlite.driver._build import build
 from tvmlite.driver._pipeline import module_with_params
-from tvmlite.ir._expr import Call
-from tvmlite.ir._module import IRModule
 from tvmlite.ir.transform import PassContext
-from tvmlite.passes._fast_math import FAST_OPS
+from tvmlite.mathlib._intrinsics import MATH
+from tvmlite.passes._fast_math import with_counts
 from tvmlite.runtime import CompiledModule
 from tvmlite.runtime._inputs import checked_array, match_arguments
 
@@ -91,10 +88,6 @@ def _least_seconds(builds: Sequence[CompiledModule], arguments: Sequence[np.ndar
     return best
 
 
-def _op_counts(module: IRModule) -> Counter[str | None]:
-    return Counter(node.op_name for node in post_order(module["main"]) if isinstance(node, Call))
-
-
 def compare_fast_math(
     mod: Any, inputs: Any, params: Mapping[str, Any] | None = None, rtol: float | None = None
 ) -> Comparison:
@@ -104,16 +97,15 @@ def compare_fast_math(
     each of its outputs is from that of the build without FastMath.
     """
     module = module_with_params(mod, params)
-    with PassContext(opt_level=3, instruments=PassContext.current().instruments):
+    outer = PassContext.current()
+    with PassContext(opt_level=3, instruments=outer.instruments, config={MATH: outer.setting(MATH)}):
         module = passes.FoldConstant()(passes.Inline()(passes.InferType()(module)))
         types = {param.name_hint: param.checked_type for param in module["main"].params}
         inputs = [inputs] if isinstance(inputs, np.ndarray) else inputs
         given = match_arguments(list(types), *(((), inputs) if isinstance(inputs, Mapping) else (inputs, {})))
         arguments = list(map(checked_array, types, given, types.values()))
 
-        fast = passes.FastMath(rtol)(module)
-        removed = _op_counts(module) - _op_counts(fast)
-        calls = {name: removed[name] for name in FAST_OPS if removed[name]}
+        fast, calls = with_counts(passes.FastMath(rtol), module)
         # With one kind of op, its build is the last one; with none, so is the exact build.
         alone = [passes.FastMath(rtol, ops=[name])(module) for name in calls] if len(calls) > 1 else []
         exact = build(module)

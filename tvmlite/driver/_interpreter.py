@@ -12,11 +12,13 @@ from tvmlite.arith._facts import collect_facts
 from tvmlite.arith._walk import post_order, trampoline
 from tvmlite.codegen._build import require_known_sizes
 from tvmlite.errors import InputError, TypeCheckError, UnsupportedError
+from tvmlite.ir._context import PassContext
 from tvmlite.ir._expr import Call, Constant, Expr, Function, GlobalVar, If, Let, Tuple, TupleGetItem
 from tvmlite.ir._module import IRModule
-from tvmlite.ir._op import REFERENCE, Op
+from tvmlite.ir._op import FAST_MATH, REFERENCE, Op
 from tvmlite.ir._traversal import operands
 from tvmlite.ir._types import TupleType, Type, flatten, match_types, nest_like, tensor_types, with_sizes
+from tvmlite.mathlib._intrinsics import MATH, math_of
 from tvmlite.ops._define import apply_compute, placeholders
 from tvmlite.runtime._inputs import bind_sizes, check_facts, checked_array, dense
 from tvmlite.te._evaluate import evaluate
@@ -36,7 +38,7 @@ def evaluate_op(call: Call, arguments: Sequence[Any], sizes: _Sizes) -> Any:
         check_facts(call._assumptions(), sizes)
     result = with_sizes(call.checked_type, sizes)
     with np.errstate(all="ignore"):
-        if reference := op.get_attr(REFERENCE):
+        if (reference := op.get_attr(REFERENCE)) and FAST_MATH not in call.attrs:
             values = reference(call.attrs._with_sizes(sizes), arguments, result)
         else:
             inputs = [placeholders(type_) for type_ in arg_types]
@@ -143,6 +145,7 @@ def runner(module: IRModule, compiled: _Compiled | None = None) -> Runner:
     main, interpreter = module._graph("main"), Interpreter(module, compiled)
     leaves = [(param.name_hint, type_) for param in main.params for type_ in tensor_types(param.checked_type)]
     types = [type_ for _, type_ in leaves]
+    math = PassContext.current().setting(MATH)  # As for a build, it is the one in force now.
     require_known_sizes(
         [size for t in (*types, *tensor_types(main.checked_type.ret_type)) for size in t.shape], types
     )
@@ -155,6 +158,8 @@ def runner(module: IRModule, compiled: _Compiled | None = None) -> Runner:
         ]
         sizes = bind_sizes((name, type_, array.shape) for (name, type_), array in zip(leaves, arrays))
         arguments = nest_like(TupleType(main.checked_type.arg_types), iter(arrays))
-        return [np.array(array, order="C") for array in flatten(interpreter.call(main, arguments, sizes))]
+        with math_of(math):
+            results = interpreter.call(main, arguments, sizes)
+        return [np.array(array, order="C") for array in flatten(results)]
 
     return run

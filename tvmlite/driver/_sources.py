@@ -4,7 +4,6 @@ Scheduling and lowering are in Python, and would take half of a build whose bina
 """
 
 import contextlib
-import copy
 import functools
 import json
 from collections.abc import Callable, Mapping
@@ -14,6 +13,7 @@ from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
 from tvmlite.codegen._build import generate, library_of, signature_of
 from tvmlite.ir._context import PassContext
+from tvmlite.mathlib._intrinsics import uses_libm
 from tvmlite.runtime import _cache
 from tvmlite.runtime._code import Code, KernelSource, digest_of
 from tvmlite.runtime._machine import this_machine
@@ -30,10 +30,10 @@ _DECIDING = ("arith", "codegen", "driver", "mathlib", "runtime", "schedules", "t
 
 def code_of(kernels: Kernels) -> Code:
     """The source of scheduled kernels."""
-    # A graph build's instruments expect graphs, so they do not see the passes over loops.
-    context = copy.copy(PassContext.current())
-    context.instruments = []
-    with context:
+    # A graph build's instruments expect graphs, so they do not see the passes over loops. FastMath has had
+    # its turn on the graph.
+    context = PassContext.current()
+    with context._but(disabled_pass=[*context.disabled_pass, "FastMath"]):
         return generate(kernels)
 
 
@@ -73,7 +73,8 @@ class _Place:
         text = printer.printed(function, "kernel")
         sizes = [atom.dim for atom in printer.ranks if not atom.function and not atom.in_loop]
         self.numbered: dict[Size, Size] = {size: _dims.symbol(f"size{n}") for n, size in enumerate(sizes)}
-        settings = [repr(this_machine()), PassContext.current().disabled_pass, sorted(function._trusted)]
+        disabled = PassContext.current().disabled_pass
+        settings = [repr(this_machine()), disabled, uses_libm(), sorted(function._trusted)]
         self.name = f"sources/{digest_of(json.dumps([_compiler_digest(), settings, text]).encode())}"
 
     def read(self, entry: str, function: PrimFunc) -> tuple[KernelSource, Signature] | None:

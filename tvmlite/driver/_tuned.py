@@ -12,9 +12,11 @@ from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
 from tvmlite.errors import FormatError, InputError, ScheduleError
 from tvmlite.ir._context import warn_user
+from tvmlite.mathlib._intrinsics import uses_libm
 from tvmlite.runtime._code import digest_of as digest_of_bytes
 from tvmlite.runtime._files import atomic_write
 from tvmlite.runtime._machine import this_machine
+from tvmlite.tir._fast_math import library_calls
 from tvmlite.tir._nodes import PrimFunc
 from tvmlite.tir._scheduling._schedule import Schedule
 from tvmlite.tir._scheduling._trace import trace_from_json
@@ -40,6 +42,11 @@ def this_cpu() -> str:
     machine = this_machine()
     features = digest_of_bytes(" ".join(machine.features).encode())[:8]
     return f"{machine.vectors} L1={machine.l1 >> 10}K L2={machine.l2 >> 10}K {features}"
+
+
+def _key_of(function: PrimFunc) -> str:
+    """The same loops take other times when they call the C library, so they are tuned apart."""
+    return digest_of(function) + "-libm" * (uses_libm() and bool(library_calls(function)))
 
 
 def _stored_sizes(function: PrimFunc) -> dict[Size, Size]:
@@ -72,11 +79,11 @@ class TuningFile:
         self._changed: set[str] = set()
 
     def _find(self, function: PrimFunc) -> Record | None:
-        return self._records.get(digest_of(function))
+        return self._records.get(_key_of(function))
 
     def _open(self, function: PrimFunc) -> Record:
         """The record to add to, which `_save` will write."""
-        self._changed.add(key := digest_of(function))
+        self._changed.add(key := _key_of(function))
         return self._records.setdefault(key, Record(function.name))
 
     def _save(self) -> None:
@@ -102,7 +109,7 @@ class TuningFile:
         if self._cpus and not self._records:
             self._warn(f"was tuned for {' and '.join(self._cpus)}, and this CPU is {this_cpu()}")
         elif not any(map(self._find, workloads)):
-            self._warn("has none of this program's kernels; their shapes and passes must be the same")
+            self._warn("has none of this program's kernels; their shapes, passes and math must be the same")
 
     def _warn(self, problem: str) -> None:
         warn_user(f"{str(self.path)!r} {problem}. Using default schedules; run the tuner again.", UserWarning)

@@ -26,8 +26,11 @@ from tvmlite.frontend._formulas import evaluate_on_sizes
 from tvmlite.frontend._scalars import is_number
 from tvmlite.ir._expr import Call, Constant, Expr, Tuple, TupleGetItem
 from tvmlite.ir._types import MAX_RANK, flatten, tensor_types
+from tvmlite.mathlib._definitions import DEFINITIONS
 
 _MOST_ELEMENTS = 1024  # Anything larger is no shape, and is left to FoldConstant.
+# Their last bits depend on the build's "tvmlite.math", so FoldConstant folds them.
+_CHOSEN_BY_THE_BUILD = {*DEFINITIONS, "nn.softmax", "nn.log_softmax"}
 _MOST_SIZES = 2 * MAX_RANK  # Pads are the longest list of sizes that an operator takes.
 
 
@@ -115,6 +118,8 @@ def _has_sizes(call: Call) -> bool:
 
 
 def _is_constant(call: Call) -> bool:
+    if call.op_name in _CHOSEN_BY_THE_BUILD:
+        return False
     leaves = [leaf for arg in call.args for leaf in (arg.fields if isinstance(arg, Tuple) else [arg])]
     return all(isinstance(leaf, Constant) for leaf in leaves) and not _has_sizes(call)
 

@@ -18,7 +18,7 @@ from tvmlite.ops._composite import cast
 _SAME_NAME = (
     "Abs", "Acos", "Acosh", "Add", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Equal", "Erf",
     "Exp", "Expm1", "Floor", "Greater", "IsNaN", "Less", "Log", "Log1p", "Sigmoid", "Sign", "Sin", "Sinh",
-    "Sqrt", "Tan", "Tanh", "Where",
+    "Softplus", "Sqrt", "Tan", "Tanh", "Where",
 )  # fmt: skip
 _DIRECT: dict[str, Any] = {
     **{name: getattr(op, name.lower()) for name in _SAME_NAME},
@@ -51,10 +51,6 @@ def _direct(node: Node) -> Expr:
     return _DIRECT[node.op_type](*node.inputs)
 
 
-def _softplus(x: Expr) -> Expr:
-    return op.nn.relu(x) + op.log1p(op.exp(-op.abs(x)))  # This form cannot overflow.
-
-
 def _hard_sigmoid(x: Expr, alpha: float, beta: float) -> Expr:
     return op.clip(x * alpha + beta, 0.0, 1.0)
 
@@ -68,29 +64,18 @@ def _gated(x: Expr, gate: Expr) -> Expr:
     return op.maximum(x, np.finfo(dtype_of(x)).min) * gate
 
 
-def _gelu(x: Expr, approximate: str) -> Expr:
-    if approximate not in ("none", "tanh"):
-        raise FormatError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
-    if approximate == "tanh":
-        return _gated(x, (op.tanh((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)) + 1) * 0.5)
-    return _gated(x, (op.erf(x * math.sqrt(0.5)) + 1) * 0.5)
-
-
 # Each takes the node's inputs, and its attributes by name.
 _FORMULAS: dict[str, Any] = {
     "Celu": lambda x, alpha: op.where(x < 0, op.expm1(x / alpha) * alpha, x),
     "Elu": _elu,
-    "Gelu": _gelu,
     "HardSigmoid": _hard_sigmoid,
     "HardSwish": lambda x: _gated(x, _hard_sigmoid(x, 1 / 6, 0.5)),
     "LeakyRelu": op.nn.leaky_relu,
     "Mean": lambda *xs: functools.reduce(op.add, xs) / len(xs),
-    "Mish": lambda x: _gated(x, op.tanh(_softplus(x))),
+    "Mish": lambda x: _gated(x, op.tanh(op.softplus(x))),
     "Selu": lambda x, alpha, gamma: _elu(x, alpha) * gamma,
-    "Softplus": _softplus,
     "Softsign": lambda x: x / (op.abs(x) + 1),
     "Sum": lambda *xs: functools.reduce(op.add, xs),
-    "Swish": lambda x, alpha: x * op.sigmoid(x * alpha),
     "ThresholdedRelu": lambda x, alpha: op.where(x > alpha, x, 0),
 }
 
@@ -99,6 +84,25 @@ _FORMULAS: dict[str, Any] = {
 @in_float32
 def _formula(node: Node) -> Expr:
     return _FORMULAS[node.op_type](*node.inputs, **node.attrs)
+
+
+@converts("Gelu")
+def _gelu(node: Node) -> Expr:
+    if (approximate := node.attrs["approximate"]) not in ("none", "tanh"):
+        raise FormatError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
+    if approximate == "none":
+        return op.gelu(node.inputs[0])
+    x = widened(node.inputs[0])
+    gate = (op.tanh((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)) + 1) * 0.5
+    return cast(_gated(x, gate), dtype_of(node.inputs[0]))
+
+
+@converts("Swish")
+def _swish(node: Node) -> Expr:
+    if (alpha := node.attrs["alpha"]) == 1:
+        return op.silu(node.inputs[0])
+    x = widened(node.inputs[0])
+    return cast(x * op.sigmoid(x * alpha), dtype_of(node.inputs[0]))
 
 
 def _is_call(expr: Expr, *names: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import numbers
 import sys
 import threading
@@ -26,6 +27,7 @@ _ABSENT_RELAY_PASSES = frozenset(
 )
 
 _config_options: dict[str, tuple[type, Any, str]] = {}
+config_choices: dict[str, tuple[str, ...]] = {}  # For the keys that take one of a few words.
 
 
 def register_config(key: str, value_type: type, default: Any = None, description: str = "") -> None:
@@ -81,6 +83,12 @@ class PassContext:
     def setting(self, key: str) -> Any:
         """The value of a config key, or its default."""
         return self.config.get(key, _config_options[key][1])
+
+    def _but(self, **changes: Any) -> PassContext:
+        """A copy that no instrument watches."""
+        context = copy.copy(self)
+        vars(context).update(instruments=[], **changes)
+        return context
 
     def __enter__(self) -> PassContext:
         self._enter_instruments()
@@ -170,6 +178,8 @@ def _checked(key: str, value: Any) -> Any:
     accepted = {float: numbers.Real, int: numbers.Integral}.get(value_type, value_type)
     if not isinstance(value, accepted) or (isinstance(value, bool) and value_type is not bool):
         raise InputError(f"config key {key!r} takes a {value_type.__name__}, not {value!r}")
+    if (choices := config_choices.get(key)) and value not in choices:
+        raise InputError(f"config key {key!r} takes {' or '.join(map(repr, choices))}, not {value!r}")
     return value
 
 

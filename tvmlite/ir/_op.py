@@ -28,6 +28,9 @@ IS_STATEFUL = "TOpIsStateful"  # True if a call must wait until the program runs
 LINK = "FLink"  # (call, module) -> the call, to the loop function of the module that it names
 COLUMN_AXIS = "FColumnAxis"  # (attrs, type of the weight) -> its axis that runs along the result's columns
 
+# An attribute that any call may have: what FastMath replaces in its compute. The op's rules never see it.
+FAST_MATH = "fast_math"
+
 REQUIRED: Any = type("Required", (), {"__repr__": lambda self: "<required>"})()
 
 
@@ -150,7 +153,7 @@ class Op:
             return Attrs(given)
         values = {**self.attr_defaults, **(given or {})}
         for name, value in values.items():
-            if name not in self.attr_defaults:
+            if name not in self.attr_defaults and name != FAST_MATH:
                 known = ", ".join(self.attr_defaults) or "none"
                 raise InputError(f"{self.name} has no attribute {name!r}. Its attributes: {known}.")
             if value is REQUIRED:
@@ -158,7 +161,7 @@ class Op:
         return Attrs(values)
 
     def _result_type(self, arg_types: tuple[Type, ...], attrs: Attrs) -> Type:
-        type_, facts = _type_and_facts(self, tuple(arg_types), attrs)
+        type_, facts = _type_and_facts(self, tuple(arg_types), own_attrs(attrs))
         assume(facts)
         return type_
 
@@ -167,6 +170,11 @@ class Op:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Op.get, (self.name,)
+
+
+def own_attrs(attrs: Attrs) -> Attrs:
+    """Those that are the op's own."""
+    return Attrs({key: x for key, x in attrs.items() if key != FAST_MATH}) if FAST_MATH in attrs else attrs
 
 
 @functools.lru_cache(maxsize=4096)

@@ -230,7 +230,7 @@ class _Printer:
         return [
             f"{quoted(name)}={self.value(value)}"
             for name, value in attrs.items()
-            if not defaults or value_key(value) != value_key(defaults[name])
+            if not defaults or name not in defaults or value_key(value) != value_key(defaults[name])
         ]
 
     def value(self, value: Any) -> str:

@@ -12,6 +12,7 @@ from tvmlite.ir._attrs import Attrs
 from tvmlite.ir._expr import Call, Constant, Expr, Tuple, TupleWrapper, as_operands
 from tvmlite.ir._op import (
     COMPUTE,
+    FAST_MATH,
     IS_VIEW,
     PATTERN,
     READS_INSIDE,
@@ -21,9 +22,11 @@ from tvmlite.ir._op import (
     TYPE_RULE,
     Op,
     OpPattern,
+    own_attrs,
 )
-from tvmlite.ir._types import TupleType, Type, nest_like, tensor_types
+from tvmlite.ir._types import TupleType, Type, flatten, nest_like, tensor_types
 from tvmlite.mathlib._scalar_kernel import kernel_of_record
+from tvmlite.ops._fast_computes import with_fast_math
 from tvmlite.te._bounds import require_reads_inside
 from tvmlite.topi._elementwise import map_kernel
 
@@ -60,6 +63,8 @@ def define(
     parameters = list(signature.parameters.values())
     if len(parameters) < num_inputs or any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
         raise InputError(f"the compute of {name} must name its {num_inputs} input(s), then each attribute")
+    if FAST_MATH in signature.parameters:
+        raise InputError(f"the attribute {FAST_MATH} is FastMath's own; give that of {name} another name")
     # Whatever can be refused comes first: a name that is registered is spent.
     if schedule is not None and not _takes_one_argument(schedule):
         raise InputError(
@@ -171,12 +176,14 @@ def apply_compute(op: Op, attrs: Attrs, inputs: Sequence[Any], result: Type) -> 
     """The te tensors of a call's result, checked against its type since users' rules may disagree."""
     if not op.has_attr(COMPUTE):
         raise InputError(f"op {op.name} has no compute rule; give it one with relay.op.register_compute")
-    outputs = op.get_attr(COMPUTE)(attrs, list(inputs), result)
+    outputs = op.get_attr(COMPUTE)(own_attrs(attrs), list(inputs), result)
     outputs = [outputs] if isinstance(outputs, te.Tensor) else list(outputs)
     if [output.type for output in outputs] != list(tensor_types(result)):
         raise TypeCheckError(f"the compute of {op.name} gives {outputs}, but its type rule gives {result}")
     if op._rules[COMPUTE][1] > 0:  # From register_compute, so the type rule has not seen it.
         require_reads_inside(outputs)
+    if FAST_MATH in attrs:
+        outputs = with_fast_math(op, attrs[FAST_MATH], flatten(list(inputs)), outputs)
     return nest_like(result, iter(outputs))
 
 

@@ -22,9 +22,10 @@ __all__ = [
     "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",
     "adaptive_max_pool2d", "adaptive_max_pool3d", "avg_pool1d", "avg_pool2d", "avg_pool3d", "batch_flatten",
     "batch_matmul", "batch_norm", "bias_add", "conv1d", "conv2d", "conv3d", "dense", "dropout", "dropout_raw",
-    "fast_softmax", "global_avg_pool1d", "global_avg_pool2d", "global_avg_pool3d", "global_max_pool1d",
-    "global_max_pool2d", "global_max_pool3d", "layer_norm", "leaky_relu", "log_softmax", "matmul",
-    "max_pool1d", "max_pool2d", "max_pool3d", "pad", "prelu", "relu", "softmax", "upsampling",
+    "fast_softmax", "gelu", "global_avg_pool1d", "global_avg_pool2d", "global_avg_pool3d",
+    "global_max_pool1d", "global_max_pool2d", "global_max_pool3d", "layer_norm", "leaky_relu", "log_softmax",
+    "matmul", "max_pool1d", "max_pool2d", "max_pool3d", "pad", "prelu", "relu", "silu", "softmax", "softplus",
+    "upsampling",
 ]  # fmt: skip
 
 
@@ -46,6 +47,7 @@ def _vectors(count: int) -> dict[str, Any]:
     return {WEIGHT_TYPES: weight_types}
 
 
+gelu, silu, softplus = (_tensor.ELEMENTWISE[name] for name in ("gelu", "silu", "softplus"))
 relu = _nn(_formulas.relu, OpPattern.ELEMWISE)
 leaky_relu = _nn(_formulas.leaky_relu, OpPattern.ELEMWISE, support_level=3)
 softmax, log_softmax, fast_softmax = (

@@ -37,15 +37,16 @@ def _of_operator(name: str, compute: Callable[..., Any]) -> Builder:
     if name not in FUNCTIONS:  # The fast form of one.
         return _elementwise(name, compute, support_level=1)
     function = FUNCTIONS[name]
+    intrinsic = function.intrinsic
 
     def reference(*operands: np.ndarray) -> np.ndarray:
-        assert function.intrinsic is not None
-        return function.intrinsic.evaluate(
-            *(x.astype(computed_in(x.dtype.name), copy=False) for x in operands)
-        )
+        assert intrinsic is not None
+        if intrinsic.takes_float16:
+            return intrinsic.evaluate(*operands)
+        return intrinsic.evaluate(*(x.astype(computed_in(x.dtype.name), copy=False) for x in operands))
 
     return _elementwise(
-        name, compute, function.listing.support_level, function.arity, function.intrinsic and reference
+        name, compute, function.listing.support_level, function.arity, intrinsic and reference
     )
 
 

@@ -5,8 +5,8 @@ users' rules, and leaves the other ops to the fusing pipeline.
 
 >>> from tvmlite import IRModule, relax
 >>> x = relax.Var("x", relax.TensorStructInfo((4,), "float16"))
->>> print(str(LegalizeOps()(IRModule.from_expr(relax.op.erf(x)))).splitlines()[-1].strip())
-erf[v_i0] = T.Cast("float16", T.erf(T.Cast("float32", p0[v_i0])))
+>>> print(str(LegalizeOps()(IRModule.from_expr(relax.op.sqrt(x)))).splitlines()[-1].strip())
+sqrt[v_i0] = T.Cast("float16", T.sqrt(T.Cast("float32", p0[v_i0])))
 """
 
 from collections.abc import Callable, Iterable, Mapping

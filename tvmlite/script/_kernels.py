@@ -7,17 +7,32 @@ from tvmlite._messages import did_you_mean
 from tvmlite.arith import _intrinsics
 from tvmlite.arith._expr import Expr, apply
 from tvmlite.errors import FormatError, TypeCheckError, UnsupportedError
+from tvmlite.mathlib._definitions import DEFINITIONS
 from tvmlite.mathlib._record import Approximation
-from tvmlite.mathlib._scalar_kernel import FUNCTIONS, ScalarKernel, choose_kernel, default_kernels
+from tvmlite.mathlib._scalar_kernel import (
+    FUNCTIONS,
+    ScalarKernel,
+    choose_kernel,
+    default_kernels,
+    exact_kernel,
+)
 from tvmlite.script import _scalars
 from tvmlite.script._forms import Address, KernelCall
 from tvmlite.tir._nodes import RowCall
 
+_USUAL = "_usual"
+
 
 def _kernel(name: str, records: Mapping[str, str]) -> ScalarKernel:
-    known = {kernel.name: kernel for kernel in default_kernels().values()}
+    exact = [exact_kernel(function, dtype) for function in DEFINITIONS for dtype in ("float16", "float32")]
+    known = {kernel.name: kernel for kernel in (*default_kernels().values(), *exact)}
     if name in known:
         return known[name]
+    if name.endswith(_USUAL):  # Lowering has opened a kernel that has rare lanes.
+        whole = name.removesuffix(_USUAL)
+        part = _kernel(whole, {whole: records[name]} if name in records else {}).usual_part
+        if part.name == name:
+            return part
     if name not in records:
         raise UnsupportedError(
             f"a script calls no C functions, only the fast kernels; {name!r} is not one."

@@ -70,8 +70,10 @@ def _is_same(a: Any, b: Any) -> bool:
 
 
 def _own_attrs(call: Call) -> dict[str, Any]:
-    defaults = call.op.attr_defaults
-    return {name: x for name, x in call.attrs.items() if not (defaults and _is_same(x, defaults[name]))}
+    defaults = call.op.attr_defaults or {}
+    return {
+        name: x for name, x in call.attrs.items() if not (name in defaults and _is_same(x, defaults[name]))
+    }
 
 
 def _relax_keywords(builder: Callable[..., Any], call: Call) -> dict[str, Any] | None:

@@ -296,10 +296,8 @@ class ExpressionPrinter:
                 return Text(f'T.{"reinterpret" if node.bitwise else "Cast"}("{node.dtype}", {listed})')
             case Branch():
                 return Text(f"T.if_then_else({listed})")
-            case Apply() if node.intrinsic.definition:
-                return Text(
-                    f'T.call_pure_extern("{node.dtype}", {self.kernel(node.intrinsic.evaluate)}, {listed})'
-                )
+            case Apply(intrinsic=intrinsic) if intrinsic.kernel:
+                return Text(f'T.call_pure_extern("{node.dtype}", {self.kernel(intrinsic.kernel)}, {listed})')
             case Apply(name="floor_divide" | "floor_mod", children=(Index(), Index())):
                 # Its divisor may be negative. Between two indices, the operator would say that it is not.
                 return Text(f"T.{'floormod' if node.name == 'floor_mod' else 'floordiv'}({listed})")

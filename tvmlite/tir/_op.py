@@ -8,6 +8,7 @@ import numpy as np
 from tvmlite.arith._dtypes import FLOATS, as_dtype, limits
 from tvmlite.arith._expr import Expr, apply, as_expr, const, if_then_else, reduce
 from tvmlite.arith._functions import SCALAR_NAMES
+from tvmlite.mathlib import _intrinsics  # noqa: F401 (it adds to SCALAR_NAMES)
 
 __all__ = ["all", "any", "const", "if_then_else", "max", "max_value", "min", "min_value", "sum"]
 __all__ += SCALAR_NAMES

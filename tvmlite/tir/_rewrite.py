@@ -69,6 +69,17 @@ def map_expression(root: Expr, rule: Callable[[Any], Expr]) -> Any:
     return done[root]
 
 
+def map_values(function: PrimFunc, change: Callable[[Expr], Expr]) -> PrimFunc:
+    """`function` with `change` applied to each whole expression; itself if that changes none."""
+
+    def rule(statement: Stmt) -> Stmt | None:
+        is_same = all(change(root) is root for root in (*statement._inputs, *statement._targets))
+        return None if is_same else with_expressions(statement, change)
+
+    body = rewrite(function.body, rule)
+    return function if body == function.body else function._but(body=body)
+
+
 def map_accesses(body: Iterable[Stmt], buffers: Any, rule: Callable[[Load], Expr]) -> Body:
     """Apply `rule` to each element of these buffers that is read or written."""
 

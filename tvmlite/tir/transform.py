@@ -9,8 +9,10 @@ from collections.abc import Callable
 from tvmlite.errors import InputError
 from tvmlite.ir._context import PassContext, known_pass_names, register_config
 from tvmlite.ir._module import IRModule
-from tvmlite.ir.transform import Pass, Sequential, _decorator, _WrappingPass
+from tvmlite.ir.transform import Pass, Sequential, _decorator, _gate, _WrappingPass
+from tvmlite.tir._fast_math import LEVEL, Request, fast_loops
 from tvmlite.tir._lowering._compact_buffers import compact_buffers
+from tvmlite.tir._lowering._lower_intrinsics import open_kernels
 from tvmlite.tir._lowering._partition_loops import partition_loops
 from tvmlite.tir._lowering._rare_lanes import defer_rare_lanes
 from tvmlite.tir._lowering._remove_blocks import remove_blocks
@@ -69,7 +71,7 @@ CompactBufferAllocation = _own_pass(
 )
 DeferRareLanes = _own_pass(
     "DeferRareLanes",
-    defer_rare_lanes,
+    lambda function: defer_rare_lanes(open_kernels(function)),
     "Run a loop as if `likely` conditions held, and again where one fails.",
 )
 LoopPartition = _own_pass(
@@ -93,6 +95,11 @@ def _added_passes() -> list[list[Pass]]:
 
 def _lower(mod: IRModule) -> IRModule:
     """The loop functions of `mod`, as code generation takes them. None is lowered twice."""
+    fast_math = PrimFuncPass(
+        lambda function, *_: fast_loops(function, Request.of_context()), LEVEL, "FastMath"
+    )
+    if _gate(fast_math.info, PassContext.current())[0]:
+        mod = fast_math(mod)
     first, second, third, last = _added_passes()
     passes = [
         *first,

@@ -11,7 +11,7 @@ from tvmlite.arith._expr import Cast, apply
 from tvmlite.arith._functions import FUNCTIONS, Function
 from tvmlite.errors import InputError, TypeCheckError
 from tvmlite.mathlib._definitions import DEFINITIONS
-from tvmlite.mathlib._scalar_kernel import ScalarKernel, choose_kernel
+from tvmlite.mathlib._scalar_kernel import ScalarKernel, check_choice, choose_kernel
 from tvmlite.te import Tensor
 from tvmlite.te._tensor import elementwise
 from tvmlite.topi._forms import also_called
@@ -87,6 +87,9 @@ def map_kernel(kernel: ScalarKernel, data: Tensor) -> Tensor:
 
 def _fast(function: str) -> Callable[..., Tensor]:
     def operator(data: Tensor, rtol: float | None = None, table: str | None = None) -> Tensor:
+        if data.dtype in FLOATS and computed_in(data.dtype) not in DEFINITIONS[function].ulps:
+            check_choice(rtol, table)
+            return OPERATORS[function](data)  # This dtype has nothing faster.
         return map_kernel(kernel_for(function, data.dtype, rtol, table), data)
 
     operator.__name__ = f"fast_{function}"

@@ -1,7 +1,10 @@
 """Activations and normalisations."""
 
+import math
+
 from tvmlite import te
 from tvmlite.arith._dims import product
+from tvmlite.arith._dtypes import FLOATS, unit_roundoff
 from tvmlite.arith._facts import require
 from tvmlite.te import Tensor
 from tvmlite.te._tensor import RowOp, elementwise, keeps_facts
@@ -21,6 +24,11 @@ def leaky_relu(data: Tensor, alpha: float = 0.01) -> Tensor:
     """x where it is positive, alpha * x elsewhere."""
     require_floats(data)
     return elementwise(lambda x: te.select(x > 0, x, x * alpha), widened(data)).astype(data.dtype)
+
+
+def is_plain_softplus(dtype: str, beta: float, threshold: float) -> bool:
+    """Whether the two parameters of TVM's softplus change nothing: far enough out, it rounds to x anyway."""
+    return beta == 1 and (dtype not in FLOATS or threshold >= -math.log(unit_roundoff(dtype)))
 
 
 def _shifted(data: Tensor, axis: int) -> Tensor:

@@ -9,6 +9,7 @@ from tvmlite.arith._dims import is_size, product
 from tvmlite.te import Tensor
 from tvmlite.topi import _creation, _indexing, _linear, _nn, _shape, _upsampling
 from tvmlite.topi._axes import checked_axes
+from tvmlite.topi._elementwise import OPERATORS, where
 from tvmlite.topi._forms import Arguments, also_called, second_form_of
 from tvmlite.topi._nn import batch_flatten, bias_add, dropout
 from tvmlite.topi._window import conv3d
@@ -22,10 +23,11 @@ __all__ = [
     "adaptive_avg_pool2d", "adaptive_pool", "adaptive_pool1d", "adaptive_pool3d", "avg_pool1d", "avg_pool2d",
     "avg_pool3d", "batch_flatten", "batch_matmul", "batch_norm", "bias_add", "conv1d", "conv1d_ncw",
     "conv1d_nwc", "conv2d", "conv2d_nchw", "conv2d_nhwc", "conv3d", "conv3d_ncdhw", "conv3d_ndhwc", "dense",
-    "depthwise_conv2d_nchw", "depthwise_conv2d_nhwc", "dropout", "fast_softmax", "flatten", "get_pad_tuple",
-    "global_avg_pool2d", "global_max_pool2d", "global_pool", "group_conv2d_nchw", "group_conv2d_nhwc",
-    "layer_norm", "leaky_relu", "log_softmax", "matmul", "max_pool1d", "max_pool2d", "max_pool3d", "pad",
-    "pool1d", "pool2d", "pool3d", "prelu", "relu", "softmax", "upsampling",
+    "depthwise_conv2d_nchw", "depthwise_conv2d_nhwc", "dropout", "fast_softmax", "flatten", "gelu",
+    "get_pad_tuple", "global_avg_pool2d", "global_max_pool2d", "global_pool", "group_conv2d_nchw",
+    "group_conv2d_nhwc", "layer_norm", "leaky_relu", "log_softmax", "matmul", "max_pool1d", "max_pool2d",
+    "max_pool3d", "pad", "pool1d", "pool2d", "pool3d", "prelu", "relu", "silu", "softmax", "softplus",
+    "upsampling",
 ]  # fmt: skip
 
 relu, leaky_relu, softmax, log_softmax, fast_softmax = (
@@ -33,11 +35,19 @@ relu, leaky_relu, softmax, log_softmax, fast_softmax = (
     for f in (_nn.relu, _nn.leaky_relu, _nn.softmax, _nn.log_softmax, _nn.fast_softmax)
 )
 prelu = also_called(_nn.prelu, x="data", slope="alpha")
+gelu, silu = OPERATORS["gelu"], OPERATORS["silu"]
 flatten = batch_flatten
 max_pool1d, max_pool2d, max_pool3d = (SPELT_POOLS[f"max_pool{count}d"] for count in (1, 2, 3))
 avg_pool1d, avg_pool2d, avg_pool3d = (SPELT_POOLS[f"avg_pool{count}d"] for count in (1, 2, 3))
 global_avg_pool2d, global_max_pool2d = SPELT_POOLS["global_avg_pool2d"], SPELT_POOLS["global_max_pool2d"]
 adaptive_avg_pool2d = SPELT_POOLS["adaptive_avg_pool2d"]
+
+
+def softplus(x: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """log(1 + exp(beta * x)) / beta, or x itself where beta * x is above `threshold`."""
+    if _nn.is_plain_softplus(x.dtype, beta, threshold):
+        return OPERATORS["softplus"](x)
+    return where(OPERATORS["greater"](x * beta, threshold), x, OPERATORS["softplus"](x * beta) / beta)
 
 
 def _has_bias(given: Arguments) -> bool:

@@ -7,15 +7,18 @@ from tvmlite.errors import UnsupportedError
 from tvmlite.ir._expr import Expr, TupleWrapper
 from tvmlite.ir._types import flatten
 from tvmlite.relax.op._alias import alias, call
+from tvmlite.topi._nn import is_plain_softplus
 from tvmlite.topi._window import SPATIAL
 
 __all__ = [
     "adaptive_avg_pool2d", "avg_pool1d", "avg_pool2d", "avg_pool3d", "batch_flatten", "batch_norm", "conv1d",
     "conv2d", "conv3d", "dropout", "gelu", "layer_norm", "leakyrelu", "log_softmax", "max_pool1d",
-    "max_pool2d", "max_pool3d", "pad", "prelu", "relu", "silu", "softmax",
+    "max_pool2d", "max_pool3d", "pad", "prelu", "relu", "silu", "softmax", "softplus",
 ]  # fmt: skip
 
 relu = alias("nn.relu")(lambda data: call("nn.relu", data))
+gelu = alias("nn.gelu", "gelu")(lambda data: call("nn.gelu", data))
+silu = alias("nn.silu", "silu")(lambda data: call("nn.silu", data))
 batch_flatten = alias("nn.batch_flatten")(lambda data: call("nn.batch_flatten", data))
 softmax = alias("nn.softmax")(lambda data, axis=-1: call("nn.softmax", data, axis=axis))
 log_softmax = alias("nn.log_softmax")(lambda data, axis=-1: call("nn.log_softmax", data, axis=axis))
@@ -23,14 +26,14 @@ prelu = alias("nn.prelu")(lambda data, alpha, axis=1: call("nn.prelu", data, alp
 dropout = alias("nn.dropout")(lambda data, rate=0.5: TupleWrapper(call("nn.dropout", data, rate=rate), 2))
 
 
-def gelu(data: Expr) -> Expr:
-    """x * (1 + erf(x / sqrt(2))) / 2."""
-    return data * ((call("erf", data * 0.5**0.5) + 1) * 0.5)
-
-
-def silu(data: Expr) -> Expr:
-    """x * sigmoid(x)."""
-    return data * call("sigmoid", data)
+@alias("nn.softplus", "softplus")
+def softplus(data: Expr, beta: float = 1.0, threshold: float = 20.0) -> Expr:
+    """log(1 + exp(beta * x)) / beta, or x itself where beta * x is above `threshold`."""
+    if is_plain_softplus(data.checked_type.dtype, beta, threshold):
+        return call("nn.softplus", data)
+    return call(
+        "where", call("greater", data * beta, threshold), data, call("nn.softplus", data * beta) / beta
+    )
 
 
 @alias("nn.adaptive_avg_pool2d")

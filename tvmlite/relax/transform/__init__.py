@@ -11,6 +11,6 @@ __all__ = ["BindParams", "FastMathTransform", "FuseTIR", "LegalizeOps", "legaliz
 
 
 def FastMathTransform(rtol: float | None = None, table: str | None = None) -> Pass:
-    """FastMath as Relax has it: at level 0, for exp, erf, tanh and softmax. Run it before LegalizeOps."""
-    fast_math = FastMath(rtol, table, ops=["exp", "erf", "tanh", "nn.softmax"])
+    """FastMath as Relax has it: at level 0, so that any pipeline runs it."""
+    fast_math = FastMath(rtol, table)
     return ModulePass(lambda mod, _: fast_math(mod), 0, "FastMathTransform")

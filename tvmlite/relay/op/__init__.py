@@ -5,10 +5,11 @@ from collections.abc import Callable
 from tvmlite.ops import _builders, _call_tir  # noqa: F401
 from tvmlite.ops._builders import *  # noqa: F403
 from tvmlite.ops._define import Builder, define, register_approximation
+from tvmlite.ops._fast_forms import register_fast_form
 from tvmlite.relay.op import annotation, nn, op
 from tvmlite.relay.op.op import *  # noqa: F403
 
-__all__ = ["annotation", "define", "nn", "op", "register_approximation"]
+__all__ = ["annotation", "define", "nn", "op", "register_approximation", "register_fast_form"]
 __all__ += _builders.__all__
 __all__ += op.__all__
 

@@ -65,7 +65,7 @@ plt.legend()
 plt.show()
 
 # %% [markdown]
-# The fit holds only on its interval. An input outside it takes the op's own formula, which is slower and right.
+# The fit holds only on its interval. An input outside it takes the op's own formula, which is slower.
 
 # %%
 outside = np.float32([-30, 4.5, np.inf])

@@ -152,11 +152,21 @@ def cast_to(dtype):
     return (lambda x: x != 0) if dtype == "bool" else lambda x: x.astype(float)
 
 
-for name in ("exp", "expm1", "log", "log1p", "log2", "log10"):
-    case(name, FLOATS, getattr(np, name), ulps=3)
-for name, function in DEFINITIONS.items():
-    case(f"fast_{name}", FLOATS, sigmoid if name == "sigmoid" else function.truth, ulps=7)
-case("sigmoid", FLOATS, sigmoid, ulps=3)
+def times(gate):
+    """x * gate(x), with its limit at -inf."""
+    return lambda x: np.maximum(x, np.finfo(float).min) * gate(x)
+
+
+ACTIVATIONS = {
+    "sigmoid": sigmoid,
+    "softplus": lambda x: np.logaddexp(0, x),
+    "silu": times(sigmoid),
+    "gelu": times(special.ndtr),
+}
+for name in DEFINITIONS:
+    truth = ACTIVATIONS.get(name) or getattr(np, name, None) or getattr(special, name)
+    case(name, FLOATS, truth, ulps=3)
+    case(f"fast_{name}", FLOATS, truth, ulps=7)
 case("sqrt", FLOATS, np.sqrt)
 case("rsqrt", FLOATS, lambda x: 1 / np.sqrt(x), ulps=2)
 for name in ("floor", "ceil", "trunc", "rint", "round"):

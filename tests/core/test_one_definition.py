@@ -8,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tvmlite.mathlib._fast_functions import FUNCTIONS
 
 import tvmlite
 from tvmlite import fastmath, relax, relay, te, tir, topi
 from tvmlite.arith._dtypes import TABLE
 from tvmlite.arith._evaluate import evaluate
-from tvmlite.mathlib._design import DEFAULTS
+from tvmlite.mathlib._scalar_kernel import FUNCTIONS, default_kernels
 from tvmlite.passes._fast_math import FAST_OPS
 
 NEW_INTRINSIC = '_define("cbrt", np.cbrt, "Cube root.", f="math.cbrt{f}({0})")\n'
@@ -51,6 +50,38 @@ for dtype in ("float16", "float64", "int8"):
 test_every_op.test_compiled("float32")
 cli.main(["ops", "--markdown"])
 """
+DEFINES = """
+import dataclasses
+import numpy as np
+import pytest
+import tvmlite as tvm
+from tvmlite import relax, relay, te, tir, topi
+from tvmlite.approx._register import register_function
+from tvmlite.mathlib._definitions import DEFINITIONS
+from tvmlite.script import from_source, relax as R, tir as T
+
+def define(name):
+    formula = {"expression": "2*sigmoid(-x) + cot(x)^2/pi", "is_in_libm": False}
+    register_function(dataclasses.replace(DEFINITIONS["tan"], name=name, **formula))
+
+for name in ("exp", "compute", "len", "Buffer", "two words", "fast_own", "lambda", "_own"):
+    with pytest.raises(tvm.errors.InputError, match="is taken|cannot name"):
+        define(name)
+define("own")
+assert all("own" in each.__all__ for each in (te, tir, T, topi, relay, relay.op, relax.op, tvm.fastmath))
+x, values = relay.var("x", shape=(2,), dtype="float64"), np.array([0.5, -3])
+assert [each.own(x).op_name for each in (relay, relax.op, R)] == ["own"] * 3
+loops = from_source(relax.transform.LegalizeOps()(tvm.IRModule.from_expr(relay.own(x))).script())
+assert "T.own(" in loops.script()
+result = relay.create_executor("debug", loops).evaluate()(values).numpy()
+np.testing.assert_allclose(result, 2 / (1 + np.exp(values)) + np.tan(values) ** -2 / np.pi, rtol=1e-14)
+assert relay.build(tvm.IRModule.from_expr(relay.fast_own(x))).run(values)[0].tolist() == result.tolist()
+"""
+
+
+def test_a_definition_at_run_time_gets_every_name():
+    run = subprocess.run([sys.executable, "-c", DEFINES], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
 
 
 def test_a_new_op_is_one_entry_in_one_file(tmp_path):
@@ -73,7 +104,7 @@ def test_a_new_op_is_one_entry_in_one_file(tmp_path):
 
 
 def test_every_fast_function_has_its_kernels_and_its_op():
-    assert {design.function for design in DEFAULTS} == set(FUNCTIONS) < set(fastmath.__all__)
+    assert {function for function, _ in default_kernels()} == set(FUNCTIONS) == set(fastmath.__all__)
     assert [tvmlite.ir.Op.get(name).name.rpartition("fast_")[2] for name in FAST_OPS.values()] == [*FUNCTIONS]
 
 

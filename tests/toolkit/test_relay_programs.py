@@ -1,5 +1,6 @@
 """The programs that TVM's FastMath work was tested and timed with, as spelt in 2020 and in TVM 0.19."""
 
+import re
 import subprocess
 import sys
 

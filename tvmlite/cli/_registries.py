@@ -75,7 +75,7 @@ assert '["my.bump", "float32", "approximation_' in str(relay.transform.FastMath(
 | Calls | Those in the record's dtype, with the op's default attributes |
 | Library functions | A form for `tanh` also serves `te.tanh` in your ops and `T.tanh` in loop functions |
 | Tolerance | With neither `rtol` nor `atol`, FastMath takes the record as it is; with `table`, never |
-| A tighter request | Each of the record's two bounds must be within the one asked for, or 0 if that is left out |
+| A tighter request | Each bound of the record must be within the one asked for; one left out is 0 |
 | A record that is too loose | FastMath warns, and goes on as if there were none |
 | Outside the interval | The op's own formula, exactly; or the nearer end, if the record clamps |
 | A fit of another function | Refused: it is compared with the op on about 1,000 samples of its interval |
@@ -89,7 +89,7 @@ A built-in elementwise function is one entry in one file of `tvmlite/`:
 |---|---|---|
 | A single operation | `arith/_intrinsics.py` | `_define`, with its NumPy function and Cython spelling |
 | A formula over those | `arith/_functions.py` | A function under `@_function()`, with a docstring |
-| A [fitted function](accuracy.md) | `mathlib/_definitions.py` | A `Definition`; its kernels are then generated |
+| A [fitted function](accuracy.md) | `mathlib/_definitions.py` | A form under `@define` |
 
 That gives it a name in `tir`, `te`, `topi`, `relay`, `relax.op` and TVMScript, a row below, and a case in
 `tests/backend/test_every_op.py`. Then regenerate this page and `tests/core/stored/public_names.txt`.

@@ -36,7 +36,8 @@ def register_fast_form(op_name: str, record: Any, level: int = 10) -> None:
         )
     if (formula := _formula(op, kernel.dtype)) is None:
         raise InputError(
-            f"{op.name} is not a function of each {kernel.dtype} element of one tensor, so no fit is its fast form"
+            f"{op.name} is not a function of each {kernel.dtype} element of one tensor, "
+            "so no fit is its fast form"
         )
     # In float64 the op's own rounding, which the fit does not share, is out of the way.
     wide = _formula(op, "float64")

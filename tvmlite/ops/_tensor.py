@@ -33,7 +33,7 @@ def _elementwise(
     )
 
 
-def _of_operator(name: str, compute: Callable[..., Any]) -> Builder:
+def op_of_operator(name: str, compute: Callable[..., Any]) -> Builder:
     if name not in FUNCTIONS:  # The fast form of one.
         return _elementwise(name, compute, support_level=1)
     function = FUNCTIONS[name]
@@ -50,7 +50,7 @@ def _of_operator(name: str, compute: Callable[..., Any]) -> Builder:
     )
 
 
-ELEMENTWISE = {name: _of_operator(name, compute) for name, compute in _formulas.OPERATORS.items()}
+ELEMENTWISE = {name: op_of_operator(name, compute) for name, compute in _formulas.OPERATORS.items()}
 clip, cast, reinterpret, elemwise_sum = (
     _elementwise(name, getattr(_formulas, name)) for name in ("clip", "cast", "reinterpret", "elemwise_sum")
 )

@@ -140,7 +140,7 @@ class _FastMath(Pass):
 
 
 def with_counts(fast_math: Any, mod: IRModule) -> tuple[IRModule, dict[str, int]]:
-    """What a FastMath pass makes of `mod`, and how many calls it replaces under each name that `ops` takes."""
+    """What a FastMath pass makes of `mod`, and how many calls it replaces, by the names that `ops` takes."""
     result, counts = fast_math(mod), fast_math._replaced
     return result, {name: counts[name] for name in (*FAST_OPS, *counts) if counts[name]}
 
@@ -161,8 +161,8 @@ def FastMath(rtol: float | None = None, table: str | None = None, ops: Iterable[
     """Replace exp, log, tanh, softmax and their kin by fast approximations.
 
     With `rtol`, the cheapest kernels within that relative error; with `table="published"`, the classic forms.
-    Given neither, it reads them from the context's config. `ops` names what to replace, if not all: a function
-    counts in your own ops and loop functions too, and an op of yours stands for every function in it.
+    Given neither, it reads them from the context's config. `ops` names what to replace, if not all: a
+    function counts in your ops and loop functions too, and an op of yours stands for every function in it.
     """
     check_choice(rtol, table)
     return _FastMath(Request(rtol, table), None if ops is None else list(map(_checked_name, ops)))

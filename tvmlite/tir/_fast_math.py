@@ -77,7 +77,8 @@ class Request:
         if budget > 0 and choose_kernel(function, computed_in(dtype), budget):
             return budget
         warn_user(
-            f"FastMath has no {dtype} {function} within rtol={self.rtol:g}, so the exact op stays. Raise rtol."
+            f"FastMath has no {dtype} {function} within rtol={self.rtol:g}, so the exact op stays. "
+            "Raise rtol."
         )
         return None
 

@@ -99,5 +99,10 @@ def _fast(function: str) -> Callable[..., Tensor]:
     return also_called(operator, x="data")
 
 
-OPERATORS = {name: _operator(name, function) for name, function in FUNCTIONS.items()}
-OPERATORS |= {f"fast_{name}": _fast(name) for name in DEFINITIONS}
+def operators_of(name: str) -> dict[str, Callable[..., Tensor]]:
+    """That of an elementwise function, and its fast form if it is in the math library."""
+    fast = {f"fast_{name}": _fast(name)} if name in DEFINITIONS else {}
+    return {name: _operator(name, FUNCTIONS[name]), **fast}
+
+
+OPERATORS = {name: operator for function in FUNCTIONS for name, operator in operators_of(function).items()}

@@ -15,7 +15,7 @@ def open_kernels(function: PrimFunc) -> PrimFunc:
 
 def lower_intrinsics(function: PrimFunc) -> PrimFunc:
     """The last step before code. Until then `T.exp` stays, for readers and for users' passes."""
-    return map_values(function, lambda root: map_expression(root, _lowered))
+    return map_values(open_kernels(function), lambda root: map_expression(root, _lowered))
 
 
 def _opened(node: Expr) -> Expr:
@@ -24,4 +24,4 @@ def _opened(node: Expr) -> Expr:
 
 
 def _lowered(node: Expr) -> Expr:
-    return exact_code(node.name, node.a) if is_library_call(node) else _opened(node)
+    return exact_code(node.name, node.a) if is_library_call(node) else node

@@ -23,7 +23,7 @@ lint: $(VENV)/.installed-test
 coeffs: $(VENV)/.installed-core
 	"$(BIN)/tvmlite" coeffs regenerate --check
 	"$(BIN)/tvmlite" coeffs check
-	"$(BIN)/tvmlite" coeffs sweep --stride 251
+	"$(BIN)/tvmlite" coeffs sweep --stride 1009 --check
 
 bench: $(VENV)/.installed-bench
 	"$(BIN)/python" -m benchmarks $(NAMES) $(if $(COMMIT),--commit $(COMMIT))

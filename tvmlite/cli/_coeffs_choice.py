@@ -58,7 +58,7 @@ def chosen_sweeps(arguments: argparse.Namespace) -> list[Sweep]:
         if lacking and rtol is not None:
             notes.append(f"no {dtype} {', '.join(lacking)} can be proven to meet rtol={rtol:g}")
         elif lacking:
-            notes.append(f"the C library computes {dtype} {', '.join(lacking)}")
+            notes.append(f"the C library is used for {dtype} {', '.join(lacking)}")
     if not sweeps:
         raise InputError(f"there is nothing to sweep: {notes[0]}")
     sys.stderr.writelines(f"Not swept: {note}.\n" for note in notes)

@@ -73,14 +73,17 @@ def errors(
 
 
 def falls(const float[::1] results, const double[::1] truths, double eps, double tiny):
-    """How many steps from one result to the next go against the truth's, and the largest, in ULP."""
+    """How many steps from one result to the next go against the truth's; the largest, in ULP; and whether
+    any does not plainly go with it.
+    """
     cdef const float* y = &results[0]
     cdef const double* t = &truths[0]
-    cdef int64_t i, backward, count = 0, largest = 0
+    cdef int64_t i, backward, count = 0, largest = 0, doubtful = 0
     cdef double step
     for i in range(1, results.shape[0]):
         step = <double>y[i] - <double>y[i - 1]
         backward = step * (t[i] - t[i - 1]) < 0
         count += backward
+        doubtful |= (fabs(step) > 0) & (step * (t[i] - t[i - 1]) <= 0)
         largest = max(largest, bits_of(fabs(step) * per_binade(fabs(t[i]), tiny)) & -backward)
-    return count, value_of(largest) / eps
+    return count, value_of(largest) / eps, doubtful != 0

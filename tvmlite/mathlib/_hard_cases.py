@@ -5,6 +5,7 @@ between two floats. A kernel whose error is less than that before it rounds can 
 `tvmlite coeffs sweep --record` finds them. Nothing here needs the built extension.
 """
 
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ HARD_CASES = Ledger(Path(__file__).with_name("hard_cases.json"), "tvmlite.hard_c
 HARD = 2.0**-46
 # Where few inputs are rounded, mpmath can take all that an ill-conditioned formula might get wrong.
 _WIDE_DOUBT = 2.0**-32
+_info = functools.cache(np.finfo)
 
 
 def hard_cases(function: str) -> np.ndarray:
@@ -71,7 +73,7 @@ def _near_ties(truth: np.ndarray, dtype: str, doubt: float) -> np.ndarray:
 
 def unit_of(value: Real, dtype: str) -> Real:
     """The unit in the last place of a finite number."""
-    info = np.finfo(dtype)
+    info = _info(dtype)
     binade = mp.frexp(value)[1] - 1 if value else info.minexp
     return mp.ldexp(1, min(max(binade, info.minexp), info.maxexp - 1) - info.nmant)
 
@@ -79,4 +81,4 @@ def unit_of(value: Real, dtype: str) -> Real:
 def rounded(value: Real, dtype: str) -> float:
     unit = unit_of(value, dtype)
     size = float(mp.nint(abs(value) / unit) * unit)
-    return (size if size <= float(np.finfo(dtype).max) else np.inf) * (-1 if value < 0 else 1)
+    return (size if size <= float(_info(dtype).max) else np.inf) * (-1 if value < 0 else 1)

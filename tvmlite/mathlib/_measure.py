@@ -109,10 +109,11 @@ def loops() -> ModuleType:
 class Gauge:
     """Adds to `found` what it sees of one kernel. NumPy's warnings must be off."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, finds_hard_cases: bool = False) -> None:
         self.subject, self.promise, self.found = subject, subject.promise, subject.blank()
         self.reference = reference_of(subject.promise.expression)
-        #: The bits of those among the inputs, if the kernel is a correctly rounded float32 one.
+        self._finds_hard_cases = finds_hard_cases and subject.promise.is_correctly_rounded
+        #: The bits of those among the inputs.
         self.hard_cases: list[int] = []
         info = np.finfo(subject.dtype)
         self._eps, self._tiny, self._ceiling = float(info.eps), float(info.tiny), mp.ldexp(1, info.maxexp)
@@ -145,7 +146,13 @@ class Gauge:
         x, y, excess = x[:count], y[:count], np.empty(count, np.float32)
         summary = compiled.errors(y, truth, excess, *self._limits)
         if count > 1:
-            found.note_falls(*compiled.falls(y, truth, self._eps, self._tiny))
+            falls, largest, is_doubtful = compiled.falls(y, truth, self._eps, self._tiny)
+            if not self.promise.is_monotonic:
+                found.note_falls(falls * (2 if mirror else 1), largest)
+            elif is_doubtful:
+                where = np.flatnonzero((abs(np.diff(y)) > 0) & (np.diff(y) * np.diff(truth) <= 0))
+                for inputs in (x, -x) if mirror else (x,):
+                    self.steps(inputs[where[:_MOST_SETTLED]], inputs[where[:_MOST_SETTLED] + 1])
         if summary[-1]:
             summary = compiled.errors(y, self._settled(x, y, truth, excess), excess, *self._limits)
         ulps, index, relative, absolute, has_wrong_zero, _ = summary
@@ -164,7 +171,7 @@ class Gauge:
         if len(close) > _MANY and not agrees(self.reference, float(x[close[0]]), truth[close[0]]):
             loops().errors(y, truth := interpolated(self.reference, x), excess, *self._limits)
             close = np.flatnonzero(~(excess <= 0))
-        if self.promise.is_correctly_rounded and self.subject.dtype == "float32":
+        if self._finds_hard_cases:
             self.hard_cases += find_hard_cases(self.reference, x[close], truth[close])
         truth = truth.copy()
         for index in close[np.argsort(-np.nan_to_num(excess[close], nan=np.inf))][:_MOST_SETTLED]:
@@ -189,7 +196,7 @@ class Gauge:
         relative = float(error / size) if self._tiny <= size < self._ceiling else 0.0
         self.found.note(x, float(error / unit), relative, float(error))
         if promise.is_correctly_rounded:
-            is_kept = y == rounded(truth, dtype)
+            is_kept = 2 * error < unit or y == rounded(truth, dtype)
         elif promise.ulps:
             is_kept = error < promise.ulps * unit
         else:
@@ -201,16 +208,19 @@ class Gauge:
 
     def _clipped(self, value: Real) -> Real:
         """Infinity counts as the next number after the largest, and so does any truth beyond it."""
-        return max(min(value, self._ceiling), -self._ceiling)
+        return value if abs(value) < self._ceiling else mp.sign(value) * self._ceiling
 
     def steps(self, x: np.ndarray, following: np.ndarray) -> None:
-        """Counts the falls from each of `x` to the input that follows it."""
+        """Counts the falls from each of `x` to the input that follows it. mpmath confirms each."""
         step = self.subject.results(following).astype(np.float64) - self.subject.results(x)
         before, after = (self.reference.quick(inputs.astype(np.float64)) for inputs in (x, following))
         for i in np.flatnonzero((abs(step) > 0) & (step * (after - before) <= 0)):
             first, second = self.reference.exact(float(x[i])), self.reference.exact(float(following[i]))
             if step[i] * (second - first) < 0:
                 self.found.note_falls(1, float(abs(step[i]) / unit_of(second, self.subject.dtype)))
+                if self.promise.is_monotonic:
+                    self.found.fail(f"it is not monotonic: from x = {x[i]:.9g} to {following[i]:.9g}")
+                    return
 
     def expect(self, x: np.ndarray, expected: float) -> None:
         """The result at each of `x` must be just this."""

@@ -26,6 +26,8 @@ class Promise:
     #: Inputs, each with the only result that will do.
     special_values: tuple[tuple[float, float], ...] = ()
     signed_zeros: bool = False
+    #: From one input to the next, the result never goes against the function.
+    is_monotonic: bool = False
 
     @property
     def is_correctly_rounded(self) -> bool:
@@ -41,7 +43,9 @@ class Promise:
         return f"the relative error exceeds {self.rtol:g}"
 
 
-def promise_of_function(definition: Definition, dtype: str, ulps: float = 0.0, rtol: float = 0.0) -> Promise:
+def promise_of_function(
+    definition: Definition, dtype: str, ulps: float = 0.0, rtol: float = 0.0, is_monotonic: bool = False
+) -> Promise:
     reference, largest = reference_of(definition.expression), float(np.finfo(dtype).max)
     low, high = max(definition.domain[0], -largest), min(definition.domain[1], largest)
     special = list(definition.poles.items())
@@ -59,6 +63,7 @@ def promise_of_function(definition: Definition, dtype: str, ulps: float = 0.0, r
         range=definition.range,
         special_values=tuple(special),
         signed_zeros=True,
+        is_monotonic=is_monotonic,
     )
 
 

@@ -180,30 +180,36 @@ def _tables() -> dict[str, Any]:
 
 
 @functools.cache
-def _shipped(name: str) -> ScalarKernel:
-    return ScalarKernel(name, Approximation.from_dict(_tables()[name]), is_default=True)
+def _standard(function: str, fast_dtype: str | None = None) -> ScalarKernel:
+    """The exact kernel, or a fast one. A function that the tables lack has it derived now."""
+    name = fast_name(function, fast_dtype) if fast_dtype else exact_name(function)
+    if name in _tables():
+        return ScalarKernel(name, Approximation.from_dict(_tables()[name]), is_default=True)
+    from tvmlite.mathlib._tiers import exact_record, fast_record  # Loads sympy.
+
+    return ScalarKernel(name, fast_record(function, fast_dtype) if fast_dtype else exact_record(function))
 
 
 @functools.cache
 def exact_kernel(function: str, dtype: str) -> ScalarKernel:
     """For float32, or for float16: that one takes and returns float32, and its result is to be rounded."""
-    return replace(_shipped(exact_name(function)), name=exact_name(function, dtype), rounded_to=dtype)
+    return replace(_standard(function), name=exact_name(function, dtype), rounded_to=dtype)
 
 
 def default_kernel(function: str, dtype: str) -> ScalarKernel | None:
-    return _shipped(fast_name(function, dtype)) if dtype in fast_dtypes(function) else None
+    return _standard(function, dtype) if dtype in fast_dtypes(function) else None
 
 
 def default_kernels() -> dict[tuple[str, str], ScalarKernel]:
     """The fast ones."""
-    return {(f, dtype): _shipped(fast_name(f, dtype)) for f in FUNCTIONS for dtype in fast_dtypes(f)}
+    return {(f, dtype): _standard(f, dtype) for f in FUNCTIONS for dtype in fast_dtypes(f)}
 
 
 def choose_kernel(
     function: str, dtype: str, rtol: float | None = None, table: str | None = None
 ) -> ScalarKernel | None:
     """The default fast kernel; the cheapest that is proven to meet `rtol`; or one from a `table`. Or None."""
-    if function not in FUNCTIONS:
+    if function not in FUNCTIONS and function not in DEFINITIONS:
         hint = did_you_mean(function, FUNCTIONS)
         raise InputError(f"no fast kernel for {function!r}; there are {', '.join(FUNCTIONS)}.{hint}")
     if dtype not in NATIVE_FLOATS:

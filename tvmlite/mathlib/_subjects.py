@@ -1,18 +1,23 @@
 """What `tvmlite coeffs sweep` runs, and its record of the shipped kernels that have passed on every input."""
 
+import functools
+import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tvmlite.arith._dtypes import computed_in, is_widened
+from tvmlite.errors import TVMError
 from tvmlite.mathlib._definitions import DEFINITIONS
 from tvmlite.mathlib._emit import C_TYPES
 from tvmlite.mathlib._hard_cases import hard_cases, record_hard_cases
 from tvmlite.mathlib._ledger import Ledger
 from tvmlite.mathlib._measure import Subject
 from tvmlite.mathlib._promise import CORRECTLY_ROUNDED, promise_of_function, promise_of_record
+from tvmlite.mathlib._samples import float64_samples
 from tvmlite.mathlib._scalar_kernel import ScalarKernel, choose_kernel, exact_kernel, kernel_of_record
 from tvmlite.mathlib._sweep import Sweep
 from tvmlite.runtime._code import digest_of
@@ -36,12 +41,12 @@ def library_subject(
         promise = promise_of_function(definition, dtype, rtol=kernel.rtol or rtol)
     elif tier == "exact":
         is_rounded = definition.correctly_rounded or is_widened(dtype)
-        promise = promise_of_function(definition, dtype, CORRECTLY_ROUNDED if is_rounded else 1)
+        ulps = CORRECTLY_ROUNDED if is_rounded else 1
+        promise = promise_of_function(definition, dtype, ulps, is_monotonic=True)
     else:
         promise = promise_of_function(definition, dtype, 1 if is_widened(dtype) else definition.ulps[dtype])
-    calls = [exact_kernel(function, "float32")] if kernel.usual and kernel.dtype == "float32" else []
     tier = table or (tier if rtol is None else "rtol")
-    return Subject(function, dtype, tier, _compiled(kernel), promise, _digest(kernel, *calls))
+    return Subject(function, dtype, tier, _compiled(kernel), promise, _digest(kernel))
 
 
 def record_subject(path: str | os.PathLike[str]) -> Subject:
@@ -52,13 +57,33 @@ def record_subject(path: str | os.PathLike[str]) -> Subject:
     )
 
 
-def _digest(*kernels: ScalarKernel) -> str:
-    return digest_of("".join(kernel.source for kernel in kernels).encode())
+def _digest(kernel: ScalarKernel) -> str:
+    return digest_of(kernel.source.encode())
+
+
+@functools.cache
+def _check_installed(kernel: ScalarKernel) -> None:
+    """A binary from before `coeffs regenerate` must not pass in the name of the new source."""
+    function, hard = kernel.record.function, hard_cases(kernel.record.function)
+    if kernel.usual and kernel.dtype == "float32":
+        _check_installed(exact_kernel(function, "float32"))
+    with np.errstate(all="ignore"):
+        x = np.concatenate([_probes(), hard, -hard]).astype(kernel.dtype)
+        installed, described = kernel(x), replace(kernel, is_default=False)(x)
+    if not np.array_equal(installed, described, equal_nan=True):
+        raise TVMError(f"the compiled {kernel.name} is not the one in the tables; install tvmlite again")
+
+
+@functools.cache
+def _probes() -> np.ndarray:
+    return float64_samples((-math.inf, math.inf), 2000, seed=0)
 
 
 def _compiled(kernel: ScalarKernel) -> Callable[[np.ndarray], np.ndarray]:
     """An elementwise kernel in a compiled loop. The defaults are compiled already."""
     if kernel.is_default:
+        is_narrow = is_widened(kernel.rounded_to)  # It runs the float32 kernel's loop.
+        _check_installed(exact_kernel(kernel.record.function, "float32") if is_narrow else kernel)
         return kernel
     scalar = C_TYPES[kernel.dtype]
     module = compile_source(

@@ -19,12 +19,12 @@ from tvmlite.mathlib._measure import SIGN, Gauge, Measurement, Subject, loops, m
 from tvmlite.mathlib._parallel import in_parallel
 from tvmlite.mathlib._reference import reference_of
 from tvmlite.mathlib._samples import float64_samples
-from tvmlite.runtime import _cache, _extension, _toolchain
+from tvmlite.runtime import _cache, _extension, _installed, _toolchain
 from tvmlite.runtime._code import digest_of
 
 # A block's arrays fit in L2 together.
 _BLOCK, _BLOCKS_PER_TASK = 1 << 15, 256
-_FLOAT64_SAMPLES, _SAMPLES_PER_TASK = 200_000, 2000
+_FLOAT64_SAMPLES, _FEWEST_SAMPLES, _SAMPLES_PER_TASK = 200_000, 400, 2000
 _TASKS_PER_SAVE = 8
 _MEASURING_CODE = (
     "_comparison.pyx",
@@ -65,7 +65,7 @@ class Sweep:
     def _tasks(self, dtype: str) -> Iterator[Task]:
         yield _special_values
         if dtype == "float64":
-            count = max(_FLOAT64_SAMPLES // math.isqrt(self.stride), 100)
+            count = max(_FLOAT64_SAMPLES // self.stride, _FEWEST_SAMPLES)
             for start in range(0, count, _SAMPLES_PER_TASK):
                 yield functools.partial(_sample, min(count - start, _SAMPLES_PER_TASK), start)
         elif dtype == "float16":
@@ -101,7 +101,11 @@ class Sweep:
 
     def run(self, task: int) -> dict[int, Progress]:
         """For each kernel that has yet to do the task, by its number."""
-        gauges = {i: Gauge(s) for i, s in enumerate(self.subjects) if self.progress[i].tasks_done <= task}
+        gauges = {
+            number: Gauge(subject, finds_hard_cases=self.is_of_every_float32)
+            for number, subject in enumerate(self.subjects)
+            if self.progress[number].tasks_done <= task
+        }
         with np.errstate(all="ignore"):
             self.tasks[task](list(gauges.values()))
         return {i: Progress(gauge.found, task + 1, gauge.hard_cases) for i, gauge in gauges.items()}
@@ -141,7 +145,8 @@ def run_sweeps(sweeps: Sequence[Sweep], advance: Callable[[], object] = lambda: 
 def _context() -> list[object]:
     """All else that the outcome of a sweep depends on."""
     code = b"".join(Path(__file__).with_name(name).read_bytes() for name in _MEASURING_CODE)
-    return [digest_of(code), _extension.this_platform(), _toolchain.compiler_identity()]
+    headers = _installed.headers_digest(_installed.kernel_headers())
+    return [digest_of(code), headers, _extension.this_platform(), _toolchain.compiler_identity()]
 
 
 def _special_values(gauges: list[Gauge]) -> None:

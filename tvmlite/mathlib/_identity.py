@@ -123,8 +123,8 @@ class _Reading:
         times = iv.mpf(1) if fitted.times is None else self.ideals[fitted.times]
         if argument is None or times is None:
             return None
-        t = [(argument - fit.centre) ** fit.power]
-        (p,), (q,) = (series.polynomial(each, t, 1) for each in (fitted.numerator, fitted.denominator))
+        t = (argument - fit.centre) ** fit.power
+        p, q = (iv.polyval(each[::-1], t) for each in (fitted.numerator, fitted.denominator))
         _require_equal(ratio, times * p / q)
         try:
             return times * target_of(fit).taylor(argument, 1)[0]

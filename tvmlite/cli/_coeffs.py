@@ -21,7 +21,7 @@ from tvmlite.arith._dtypes import FLOATS
 from tvmlite.cli._coeffs_choice import TIERS, chosen_sweeps, function_or_record
 from tvmlite.errors import InputError
 from tvmlite.mathlib._published import PUBLISHED
-from tvmlite.mathlib._scalar_kernel import FUNCTIONS, TABLES, default_kernels, kernel_of_record
+from tvmlite.mathlib._scalar_kernel import FUNCTIONS, TABLES, kernel_of_record
 from tvmlite.runtime._files import atomic_write
 
 _PACKAGE = TABLES.parent.parent
@@ -112,20 +112,18 @@ def _regenerate(arguments: argparse.Namespace) -> int:
 
 def _check(arguments: argparse.Namespace) -> int:
     """Prove the error bounds of the shipped and the published coefficients."""
-    from tvmlite.mathlib._check import check, compare_with_published
+    from tvmlite.mathlib._check import check, compare_with_published, shipped_records
+    from tvmlite.mathlib._parallel import in_parallel
 
-    if arguments.record:
-        records, compared = [kernel_of_record(arguments.record).record], []
-    else:
-        records = [*(kernel.record for kernel in default_kernels().values()), *PUBLISHED.values()]
-        compared = [compare_with_published(function) for function in _progress("refitting", PUBLISHED)]
-    findings = [check(record) for record in _progress("proving", records)]
+    records = [kernel_of_record(arguments.record).record] if arguments.record else shipped_records()
+    findings = list(_progress("proving", in_parallel(check, records), len(records)))
+    compared = [] if arguments.record else list(in_parallel(compare_with_published, list(PUBLISHED)))
     if arguments.json:
         _print_json({"records": findings, "comparisons": compared})
     else:
         _print_table(
-            "Function|Type|Form|Degrees|Poles|Odd|Monotonic|Fit error|With rounding|Passes",
-            [[*dataclasses.astuple(found)[:-1], not found.failures] for found in findings],
+            "Function|Type|Form|Degrees|Poles|Odd|Monotonic|Fit error|With rounding|Passes|Tier",
+            [[*dataclasses.astuple(found)[:9], not found.failures, found.tier] for found in findings],
         )
     if compared and not arguments.json:
         print("\nErrors are proven relative bounds. The published tables beside our fits of the same form:\n")

@@ -3,10 +3,11 @@
 The inputs are cut into runs of consecutive floats (`_runs.py`), and one pass over the program bounds its
 error on all of them at once (`_steps.py`). The runs with the worst bounds are split, until no bound is much
 above what single floats give. The result holds wherever that stops. It takes the program's marks at their
-word, and `_identity.py` tests those.
+word: `_identity.py` tests those closely at a few inputs, and here the bound is tried on every run.
 """
 
 import math
+from decimal import ROUND_CEILING, Context
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from tvmlite.mathlib._formulas import formula, values_of
 from tvmlite.mathlib._program import Program
 from tvmlite.mathlib._proof import SLACK, Unproven
 from tvmlite.mathlib._ranges import Range
+from tvmlite.mathlib._reference import Reference
 from tvmlite.mathlib._rounding import SCALE, Error
 from tvmlite.mathlib._runs import floats_at, runs_of, split
 from tvmlite.mathlib._series import Singular, iv
@@ -26,6 +28,8 @@ _CLOSE_ENOUGH = 1.004
 _ENOUGH_WORK, _MOST_WORK = 60_000, 1_000_000
 _WORK_OF_A_PASS, _WORK_OF_A_FORMULA = 1500, 50
 _RUNS_A_PASS, _PROBES = 8192, 64
+#: How many of the inputs that look wrong in float64 are settled in high precision.
+_SUSPECTS = 4
 
 
 def analyse(
@@ -47,9 +51,34 @@ def analyse(
     with np.errstate(all="ignore"):
         runs = runs_of(program, interval or program.usual or (-math.inf, math.inf))
         try:
-            return _Search(program, expression, rtol, atol).worst(runs, give_up_above) * SLACK
+            bound = _Search(program, expression, rtol, atol).worst(runs, give_up_above) * SLACK
         except Unproven:
             return math.inf
+        if bound < math.inf and _is_refuted(program, Reference(expression), runs, bound * rtol, bound * atol):
+            return math.inf
+    return bound
+
+
+def _is_refuted(program: Program, truth: Reference, runs: np.ndarray, rtol: float, atol: float) -> bool:
+    """Whether an end or the middle of some run breaks the bound, which shows that a mark is false.
+
+    A power of two that is built from bits, say, may overflow in one binade and be right in all the others.
+    """
+    x = floats_at(np.concatenate([*runs, runs[0] + (runs[1] - runs[0]) // 2]), program.dtype)
+    found, quick = program.run(x).astype(np.float64), truth.quick(x.astype(np.float64))
+    least, largest = 0.0 if atol else float(np.finfo(x.dtype).tiny), float(np.finfo(x.dtype).max)
+    shares = np.nan_to_num(abs(found - quick) / (atol + rtol * abs(quick)), nan=np.inf)
+    shares[(found == quick) | ~((least <= abs(quick)) & (abs(quick) <= largest))] = 0
+    for at in np.argsort(-shares)[: min(_SUSPECTS, np.count_nonzero(shares > 1))]:
+        size = abs(exact := truth.exact(float(x[at])))
+        if least <= size <= largest and not abs(float(found[at]) - exact) <= atol + rtol * size:
+            return True
+    return False
+
+
+def round_up(bound: float) -> float:
+    """To three digits."""
+    return float(Context(prec=3, rounding=ROUND_CEILING).create_decimal(repr(float(bound))))
 
 
 class _Search:

@@ -122,11 +122,11 @@ class Builder(Program):
 
     def approximate(self, name: str, recipe: Best, x: Expr, t: Expr, times: Expr | None = None) -> Expr:
         """`times` what the recipe's fit names, at `x`. `t` is x or its square, as the fit says."""
-        return self.ratio(Fitted(recipe.fit, x, *self.coefficients(name, recipe), times), t)
+        return self.ratio(Fitted(recipe.fit, x, *self.coefficients(name, recipe), times, recipe.beside), t)
 
     def fraction(self, name: str, recipe: Best, x: Expr, t: Expr) -> tuple[Expr, Expr]:
         """The numerator and denominator, for a form that has its own use for the division."""
         numerator, denominator = self.coefficients(name, replace(recipe, is_ratio=True))
         p, q = self.polynomial("p", numerator, t), self.polynomial("q", denominator, t)
-        self.fitted[p] = Fitted(recipe.fit, x, numerator, denominator, q)
+        self.fitted[p] = Fitted(recipe.fit, x, numerator, denominator, q, recipe.beside)
         return p, q

@@ -12,7 +12,7 @@ import sympy
 from tvmlite.arith._dtypes import unit_roundoff
 from tvmlite.errors import FormatError, InputError
 from tvmlite.mathlib import _singular
-from tvmlite.mathlib._bounds import round_up
+from tvmlite.mathlib._analysis import round_up
 from tvmlite.mathlib._parse import parse
 from tvmlite.mathlib._proof import SLACK, Pieces, Target, Unproven, computed_error, enclose
 from tvmlite.mathlib._record import Approximation

@@ -24,11 +24,15 @@ EXCEPTIONS = {"float32": "exceptions", "float16": "float16_exceptions"}
 
 def softmax_term(k: Builder, x: Expr) -> Expr:
     """exp(x - top) for x <= top, times a constant that cancels when the row is normalised."""
+    return exp_below_one(k, x - k.input("top").astype(k.precision))[0]
+
+
+def exp_below_one(k: Builder, x: Expr) -> tuple[Expr, float]:
+    """c e^x for x <= 0, and c."""
     mantissa, bias = layout(k.precision)
     (low,) = k.binades("clamp", -bias - mantissa - 2)
-    a = k.let("a", k.clamp(x - k.input("top").astype(k.precision), low))
     # Where n is larger, the rounding of x - top outweighs what is missing from ln 2.
-    return _reductions.scaled_exp(k, a, largest_n=mantissa)[0]
+    return _reductions.scaled_exp(k, k.let("a", k.clamp(x, low)), largest_n=mantissa)
 
 
 def _published_exp(k: Builder, x: Expr) -> Expr:

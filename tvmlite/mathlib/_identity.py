@@ -54,13 +54,16 @@ def identity_holds(program: Program, expression: str, interval: tuple[float, flo
     computed = {
         node: np.broadcast_to(value.ends[0], x.shape).tolist() for node, value in steps.ranges.items()
     }
-    compared = 0
+    compared, tiny = 0, float(np.finfo(program.dtype).tiny)
     for at, point in enumerate(x.tolist()):
         try:
             reading = _Reading(program, iv.mpf(point), {node: each[at] for node, each in computed.items()})
             if (ideal := reading.ideals[program.result]) is not None:
-                _require_equal(ideal, values_of(formula(expression), iv.mpf(point)))
-                compared += 1
+                truth = values_of(formula(expression), iv.mpf(point))
+                # A form may flush what would underflow anyway.
+                if max(map(series.magnitude, (ideal, truth))) >= tiny or 0 in truth:
+                    _require_equal(ideal, truth)
+                    compared += 1
         except _Differs:
             return False
         except Singular:

@@ -55,6 +55,8 @@ class Fitted:
     numerator: tuple[float, ...]
     denominator: tuple[float, ...]
     times: Expr | None = None
+    #: If the fit is only a correction, the formula that its error was weighed against.
+    beside: str | None = None
 
 
 @dataclass

@@ -245,7 +245,8 @@ def _within(function: str, dtype: str, rtol: float) -> ScalarKernel | None:
         return None
     has_exact = dtype == "float32" and function in DEFINITIONS
     shipped = [default, exact_kernel(function, dtype)] if has_exact else [default]
-    best = next((kernel for kernel in shipped if kernel.rtol and kernel.rtol <= rtol), None)
+    good_enough = [kernel for kernel in shipped if kernel.rtol and kernel.rtol <= rtol]
+    best = min(good_enough, key=lambda kernel: kernel.cost, default=None)
     name = f"fits/{function}-{dtype}-{rtol!r}-{_generator_digest()}.json"
     try:
         record = _read_fit(_cache.read(name) or b"")

@@ -8,13 +8,13 @@ import numpy as np
 
 from tvmlite.arith._dtypes import bits_dtype, unit_roundoff
 from tvmlite.errors import InputError
-from tvmlite.mathlib._analysis import analyse
-from tvmlite.mathlib._bounds import kernel_errors, round_up
+from tvmlite.mathlib._analysis import analyse, round_up
 from tvmlite.mathlib._definitions import DEFINITIONS, Definition, Tier
 from tvmlite.mathlib._design import Design, derive, reach
 from tvmlite.mathlib._forms import EXCEPTIONS, softmax_term
 from tvmlite.mathlib._hard_cases import correctly_rounded, hard_cases
 from tvmlite.mathlib._record import Approximation
+from tvmlite.mathlib._row_sum import softmax_bound
 from tvmlite.mathlib._saturating import odd
 
 _FAST_GOALS = {"float32": 2.0**-25, "float64": 2.0**-55}
@@ -22,8 +22,11 @@ _SOFTMAX_GOALS = {"float32": 2.0**-23, "float64": 2.0**-55}
 #: Leaves a handful of the 2^32 inputs misrounded. One more term would cost as much as patching two of them.
 _EXACT_GOAL, _ONE_ULP_GOAL = 2.0**-52, 2.0**-28
 _MOST_EXCEPTIONS = 40
-#: The parts of a tolerance that a fit may use, in the order in which they are tried. Rounding needs the rest.
-_SHARES = (0.95, 0.7, 0.4, 0.15)
+#: The goals that a tolerance's fits may have. The ladder is the same for every tolerance, so a looser one
+#: reaches each design that a tighter one does, and is never given a dearer kernel.
+_GOALS = [0.95 * 10 ** (-rung / 8) for rung in range(8, 140)]
+#: Below this, the one ratio of the "rtol" tier is slow to fit, and dearer than a reduction.
+_LEAST_RATIO_GOAL = 1e-12
 
 
 def _design(function: str, dtype: str, precision: str, tier: str, goal: float, gap: float = 0.0) -> Design:
@@ -93,7 +96,7 @@ def _clamped_at_one(record: Approximation, expression: str) -> Approximation:
 def proven_bound(record: Approximation, give_up_above: float = math.inf) -> float:
     """On the relative error of normal results. Rare lanes are no worse, as they take the exact function."""
     if record.function == "softmax":
-        return kernel_errors(record)[1]
+        return softmax_bound(record)
     definition, program = DEFINITIONS[record.function], record._program()
     return analyse(
         program, definition.expression, program.usual or definition.domain, give_up_above=give_up_above
@@ -101,26 +104,43 @@ def proven_bound(record: Approximation, give_up_above: float = math.inf) -> floa
 
 
 def cheapest(function: str, dtype: str, rtol: float, cost_to_beat: float) -> Approximation | None:
-    """The first design, in order of cost, that is proven to meet `rtol`."""
-    tried = set()
-    for design in _candidates(function, dtype, rtol):
+    """The cheapest design that is proven to meet `rtol`, if that costs less than `cost_to_beat`."""
+    best = None
+    for ladder in _candidates(function, dtype, rtol):
+        if record := _first_proven(ladder, rtol, cost_to_beat):
+            best, cost_to_beat = record, record._program().cost
+    return best
+
+
+def _first_proven(ladder: list[Design], rtol: float, cost_to_beat: float) -> Approximation | None:
+    bounds: dict[Approximation, float] = {}
+    for design in ladder:
         try:
-            record = derive(design, DEFINITIONS.get(function))
-        except InputError:
-            continue
+            record = derive(design, DEFINITIONS.get(design.function))
+        except InputError:  # It needs too many terms, and so would the rest.
+            return None
         if record._program().cost >= cost_to_beat:
             return None
-        if record not in tried and (bound := round_up(min(proven_bound(record, rtol), 1))) <= rtol:
-            return replace(record, rtol=bound)
-        tried.add(record)
+        if record not in bounds:
+            bounds[record] = proven_bound(record, give_up_above=1)
+        if (bound := bounds[record]) < 1 and round_up(bound) <= rtol:
+            return replace(record, rtol=round_up(bound))
+        if rtol + 3 * design.goal < bound < math.inf:  # Rounding alone is too much: no better fit will help.
+            return None
     return None
 
 
-def _candidates(function: str, dtype: str, rtol: float) -> Iterator[Design]:
-    tier = "rtol" if dtype == "float32" or rtol > 1e-12 else dtype
-    budget = (rtol - unit_roundoff(dtype)) / (1 + rtol)
-    # Softmax has no exact kernel to fall back on, so it may compute in float64. A term's error counts twice.
-    precisions, budget = ([dtype, "float64"], budget / 2) if function == "softmax" else ([dtype], budget)
-    for precision in dict.fromkeys(precisions):
-        for share in _SHARES:
-            yield _design(function, dtype, precision, tier, share * budget, gap=share * budget)
+def _candidates(function: str, dtype: str, rtol: float) -> Iterator[list[Design]]:
+    """For each way to compute the function, its designs in order of cost."""
+
+    def ladder(precision: str, tier: str, least: float = 0.0) -> list[Design]:
+        goals = [goal for goal in _GOALS if max(least, unit_roundoff(dtype) / 8) <= goal < rtol]
+        design = _design(function, dtype, precision, tier, rtol)
+        return [replace(design, goal=goal, gap=goal) for goal in goals]
+
+    if function == "softmax":  # It has no exact kernel to fall back on, so it may compute in float64.
+        yield from (ladder(precision, "rtol") for precision in dict.fromkeys([dtype, "float64"]))
+    elif dtype == "float64" and "rtol" in DEFINITIONS[function].tiers:
+        yield from (ladder(dtype, dtype), ladder(dtype, "rtol", _LEAST_RATIO_GOAL))
+    else:
+        yield ladder(dtype, "rtol")

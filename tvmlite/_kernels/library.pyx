@@ -192,7 +192,7 @@ cdef void exact_log_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ss
         out[i] = exact_log_f32(x[i])
 
 
-# log: relative error at most 8.34e-08.
+# log: relative error at most 8.33e-08.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_log_f32_usual(float);"
 
@@ -795,7 +795,7 @@ cdef void exact_asin_f32_loop(const float* x, float* out, Py_ssize_t count, Py_s
         out[i] = exact_asin_f32(x[i])
 
 
-# asin: relative error at most 2.71e-07.
+# asin: relative error at most 2.7e-07.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_asin_f32(float);"
 
@@ -1523,7 +1523,7 @@ cdef void exact_sigmoid_f32_loop(const float* x, float* out, Py_ssize_t count, P
         out[i] = exact_sigmoid_f32(x[i])
 
 
-# sigmoid: relative error at most 2.7e-07.
+# sigmoid: relative error at most 2.69e-07.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_sigmoid_f32(float);"
 
@@ -1837,7 +1837,7 @@ cdef void fast_gelu_f32_usual_loop(const float* x, float* out, Py_ssize_t count,
         out[i] = fast_gelu_f32_usual(x[i])
 
 
-# softmax: relative error at most 8.32e-06.
+# softmax: relative error at most 7.4e-06.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_softmax_f32_term(float, float);"
 

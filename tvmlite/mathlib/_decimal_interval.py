@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import decimal
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import mpmath
@@ -18,6 +19,7 @@ _mp = mpmath.mp.clone()
 _mp.prec = 290  # 37 bits more than the decimals have.
 _HUGE = Decimal(10**5)  # Beyond this, exp and its kin are far outside any float, and slow.
 _NIL = Decimal(0)
+_INFINITIES = {libmp.finf: Decimal("inf"), libmp.fninf: Decimal("-inf")}
 
 
 class Singular(ArithmeticError):
@@ -46,11 +48,13 @@ class Box:
     @staticmethod
     def from_binary(low: Any, high: Any) -> Box:
         """From mpmath's raw numbers."""
-        return Box(_to_decimal(low, _DOWN), _to_decimal(high, _UP))
+        box = _from_binary(low)
+        return box if low == high else box.hull(_from_binary(high))
 
     def to_binary(self) -> tuple[Any, Any]:
-        low, high = self.low.as_integer_ratio(), self.high.as_integer_ratio()
-        return libmp.from_rational(*low, _mp.prec, "f"), libmp.from_rational(*high, _mp.prec, "c")
+        if self.low is self.high and self.low == (number := float(self.low)):
+            return (libmp.from_float(number),) * 2
+        return _to_binary(self.low, "f"), _to_binary(self.high, "c")
 
     @property
     def is_positive(self) -> bool:
@@ -148,27 +152,35 @@ class Box:
         ends = []
         for end in set(self.to_binary()):
             value = getattr(_mp, name)(_mp.make_mpf(end))
-            if not (isinstance(value, _mp.mpf) and _mp.isfinite(value)):
+            if not (isinstance(value, _mp.mpf) and (_mp.isfinite(value) or end in _INFINITIES)):
                 raise Singular
-            box = Box.from_binary(value._mpf_, value._mpf_)
+            box = _from_binary(value._mpf_)
             # These stay exact, so that sqrt(exp(x) - 1) is real at 0.
             is_exact = value._mpf_ == libmp.fzero or (end == libmp.fzero and value == 1)
             ends.append(box if is_exact else Box(_DOWN.next_minus(box.low), _UP.next_plus(box.high)))
         return ends[0].hull(ends[-1])
 
 
-def _to_decimal(raw: Any, context: decimal.Context) -> Decimal:
-    if raw in (libmp.finf, libmp.fninf, libmp.fnan) or abs(raw[2]) > 10**6:
-        raise Singular
+def _to_binary(number: Decimal, rounding: str) -> Any:
+    if number.is_infinite():
+        return libmp.from_float(float(number))
+    return libmp.from_rational(*number.as_integer_ratio(), _mp.prec, rounding)
+
+
+def _from_binary(raw: Any) -> Box:
     negative, mantissa, exponent, bits = raw
-    mantissa = -int(mantissa) if negative else int(mantissa)
-    if abs(exponent) < 1200:
-        numerator, denominator = mantissa << max(exponent, 0), 1 << max(-exponent, 0)
-        return (
-            Box.dyadic(numerator, denominator).low if bits <= 53 else context.divide(numerator, denominator)
-        )
-    scaled = Box.of(2 if exponent > 0 else 0.5) ** abs(exponent) * mantissa  # Long integers convert slowly.
-    return scaled.low if context is _DOWN else scaled.high
+    if raw in _INFINITIES:
+        return Box.of(_INFINITIES[raw])
+    if raw == libmp.fnan or abs(exponent) > 10**6:
+        raise Singular
+    if bits <= 53 and -1074 <= exponent <= 1023 - bits:
+        return Box.of(libmp.to_float(raw))
+    return _power_of_two(exponent) * int(-mantissa if negative else mantissa)
+
+
+@lru_cache(1024)
+def _power_of_two(exponent: int) -> Box:
+    return Box.of(2 if exponent > 0 else 0.5) ** abs(exponent)
 
 
 PI = Box.from_binary(*(libmp.mpf_pi(_mp.prec, rounding) for rounding in "fc"))

@@ -1,11 +1,12 @@
 """Rigorous bounds on how far a ratio of polynomials, evaluated in floating point, is from its target.
 
-The interval is bisected until, on each part, the error equals its Taylor polynomial to within a small
-remainder that interval arithmetic bounds. That polynomial is then bounded on 256 pieces of the part, and a
+The interval is bisected until, on each part, the target f equals its Taylor polynomial to within a small
+remainder that interval arithmetic bounds. Then p - q f is a polynomial, which is bounded on many pieces. A
 running error analysis of Horner's rule adds the rounding on each piece. Nothing is sampled.
 """
 
 import itertools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ from tvmlite.mathlib._program import Fit
 from tvmlite.mathlib._remez import Samples, in_high_precision
 from tvmlite.mathlib._series import Interval, Series, mp
 
-_ORDER = 12
+_ORDER = 16
 _PIECES = 256
 _MOST_PARTS = 1500
 _GRID = 500
@@ -123,66 +124,123 @@ class Pieces:
     least_q: np.ndarray
 
 
+@in_high_precision
 def enclose(target: Target, numerator: Sequence[float], denominator: Sequence[float]) -> Pieces:
-    def expand(box: Box, n: int) -> list[Series]:
-        t = [box - Box.of(target.centre), Box.of(1)][:n]
-        t = [t[0] ** 2, 2 * t[0], Box.of(1)][:n] if target.power == 2 else t
-        value, q = target.expand(box, n), series.polynomial(denominator, t, n)
-        ratio = series.divide(series.polynomial(numerator, t, n), q, n)
-        return [series.padded(a, n) for a in (series.add(ratio, series.scaled(value, -1)), value, q)]
-
     start, stop = target.interval
     cuts = sorted({start, stop, *(root for root in target.roots if start < root < stop)})
-    pending, done = list(itertools.pairwise(cuts)), []
+    pending, done = [(low, high, math.inf) for low, high in itertools.pairwise(cuts)], []
+    sizes = {x: _least_size(target, x) for x in (start, (start + stop) / 2, stop)}
+    negligible = 1e-30 * max(sizes.values())
     for _ in range(_MOST_PARTS):
-        low, high = pending.pop()
+        low, high, expected = pending.pop()
         centre = (low + high) / 2
-        narrow = high - low < max(1e-13 * abs(centre), 1e-15 * (stop - start))
+        narrow = high - low < max(1e-15 * abs(centre), 1e-18 * (stop - start))
         # At a kink no derivative is bounded, but on a narrow enough part the plain range will do.
-        if (part := _enclose_part(expand, low, high, 0 if narrow else _ORDER)) is not None:
-            done.append(part)
+        order = 0 if narrow else _ORDER
+        part, sharp = None, False
+        if (rest := _remainder(target, low, high, order)) < math.inf and (narrow or rest <= expected):
+            count = max(_PIECES, int(32 * _PIECES * (high - low) / (stop - start)))
+            part, doubt = _enclose_part(target, numerator, denominator, low, high, order, count)
+            needed = 0.002 * (part.error - doubt).mean() + 1e-21 * part.greatest.min() + negligible
+            # Where f nearly vanishes at an end, a relative bound needs short parts.
+            steep = any(
+                0 < 16 * sizes.get(end, 0) < part.greatest.max() for end in {low, high} & {start, stop}
+            )
+            sharp = doubt <= needed and not steep
+            expected = (
+                0.01 * part.error.max() + needed if doubt < 0.1 * part.error.max() < math.inf else expected
+            )
+        if part and np.isfinite(part.error).all() and (sharp or narrow):
+            done.append([*vars(part).values()])
         elif narrow:
             break
         else:
-            pending += [(low, centre), (centre, high)]
+            pending += [(low, centre, expected), (centre, high, expected)]
         if not pending:
             return Pieces(*np.hstack(done))
     raise Unproven(centre)
 
 
-def _enclose_part(
-    expand: Callable[[Box, int], list[Series]], low: float, high: float, order: int
-) -> np.ndarray | None:
-    centre = (low + high) / 2
+def _least_size(target: Target, x: float) -> float:
     try:
-        over_part = expand(Box.of(low, high), order + 1)
-        at_centre = expand(Box.of(centre), order) if order else [[], [], []]
+        return float(abs(target.expand(Box.of(x), 1)[0]).low)
     except Singular:
-        return None
-    edges = np.linspace(low, high, _PIECES + 1)
-    radius = max(centre - low, high - centre) * SLACK
+        raise Unproven(x) from None
+
+
+def _radius(low: float, high: float) -> float:
+    return max((low + high) / 2 - low, high - (low + high) / 2) * SLACK
+
+
+@lru_cache(4096)
+def _remainder(target: Target, low: float, high: float, order: int) -> float:
+    """Lagrange's form: the coefficient is taken somewhere in the part."""
+    try:
+        last = target.expand(Box.of(low, high), order + 1)[order]
+        return (last * Box.of(_radius(low, high)) ** order).magnitude
+    except Singular:
+        return math.inf
+
+
+@lru_cache(4096)
+def _model(target: Target, low: float, high: float, order: int) -> tuple[np.ndarray, float]:
+    """The target as a polynomial in (x - centre) / radius, and how far it may be from that."""
+    box = Box.of((low + high) / 2) if order else Box.of(low, high)
+    scales = itertools.accumulate([Box.of(_radius(low, high))] * order, operator.mul, initial=Box.of(1))
+    try:
+        terms = [term * scale for term, scale in zip(target.expand(box, order or 1), scales)]
+    except Singular:
+        return np.array([Decimal(0)]), math.inf
+    doubt = sum(float(term.width) for term in terms) + (_remainder(target, low, high, order) if order else 0)
+    return np.array([term.middle for term in terms]), doubt * SLACK
+
+
+def _enclose_part(
+    target: Target,
+    numerator: Sequence[float],
+    denominator: Sequence[float],
+    low: float,
+    high: float,
+    order: int,
+    count: int,
+) -> tuple[Pieces, float]:
+    """The bounds on `count` pieces, and how much of the error is only doubt about the target."""
+    f, doubt = _model(target, low, high, order)
+    centre, radius = (low + high) / 2, _radius(low, high)
+    t = np.array([Decimal(centre) - Decimal(target.centre), Decimal(radius)])
+    t = np.convolve(t, t) if target.power == 2 else t
+    (p, p_doubt), (q, q_doubt) = _composed(numerator, t), _composed(denominator, t)
+    edges = np.linspace(low, high, count + 1)
     offsets = (edges - centre) / radius
-    scales = list(itertools.accumulate([Box.of(radius)] * order, operator.mul, initial=Box.of(1)))
-    ranges = []
-    for coefficients, last in zip(at_centre, over_part):
-        # Lagrange's form: the last term's coefficient is taken somewhere in the part.
-        terms = [term * scale for term, scale in zip([*coefficients, last[order]], scales)]
-        known = np.array([float(term.middle) for term in terms[: order or 1]])
-        if not max(term.magnitude for term in terms) < 1e305:
-            return None
-        doubt = sum((term - Box.of(float(k))).magnitude for term, k in zip(terms, [*known, 0.0]))
-        # Between two edges a polynomial strays from its chord by at most h^2 / 8 of its second derivative.
-        bend = sum(k * (k - 1) * abs(term) for k, term in enumerate(known))
-        spread = doubt + bend * np.diff(offsets) ** 2 / 8 + 1e-14 * np.abs(known).sum()
-        values = np.polyval(known[::-1], offsets)
-        left, right = np.abs(values[:-1]), np.abs(values[1:])
-        least = np.where(np.sign(values[:-1]) == np.sign(values[1:]), np.minimum(left, right) - spread, 0)
-        ranges.append((np.maximum(least, 0), np.maximum(left, right) + spread, doubt))
-    (_, error, doubt), (least, greatest, value_doubt), (least_q, _, _) = ranges
-    sharp = doubt <= 0.002 * error.mean() + 1e-21 * greatest.min() and value_doubt <= 0.01 * greatest.mean()
-    if least_q.min() > 0 and (sharp or not order):
-        return np.array([edges[:-1], edges[1:], error, least, greatest, least_q])
-    return None
+    with np.errstate(all="ignore"):
+        least, greatest = _sizes(f, offsets, doubt)
+        least_q, _ = _sizes(q, offsets, q_doubt)
+        residual = np.polysub(p[::-1], np.convolve(q, f)[::-1])[::-1]
+        _, error = _sizes(residual, offsets, p_doubt + 2 * q_doubt * float(sum(abs(f))))
+        error = np.nan_to_num(error / least_q * SLACK + doubt, nan=np.inf, posinf=np.inf)
+    return Pieces(edges[:-1], edges[1:], error, least, greatest, least_q), doubt
+
+
+def _composed(coefficients: Sequence[float], t: np.ndarray) -> tuple[np.ndarray, float]:
+    """A polynomial of the polynomial t, and a bound on what rounding the decimals did to it."""
+    total, size, reach = np.array([Decimal(coefficients[-1])]), abs(Decimal(coefficients[-1])), sum(abs(t))
+    for coefficient in map(Decimal, reversed(coefficients[:-1])):
+        total, size = np.convolve(total, t), size * reach + abs(coefficient)
+        total[0] += coefficient
+    return total, 1e-60 * float(size)
+
+
+def _sizes(polynomial: np.ndarray, offsets: np.ndarray, doubt: float) -> tuple[np.ndarray, np.ndarray]:
+    """Its least and greatest magnitude between each two offsets, which lie in [-1, 1]."""
+    known = polynomial.astype(float)
+    # Between two points a polynomial strays from its chord by at most h^2 / 8 of its second derivative.
+    bend = sum(k * (k - 1) * abs(term) for k, term in enumerate(known))
+    rounding = 1e-15 * len(known) * sum(np.abs(known))
+    spread = doubt + bend * np.diff(offsets) ** 2 / 8 + rounding
+    values = np.polyval(known[::-1], offsets)
+    left, right = np.abs(values[:-1]), np.abs(values[1:])
+    least = np.where(np.sign(values[:-1]) == np.sign(values[1:]), np.minimum(left, right) - spread, 0)
+    return np.maximum(least, 0), np.maximum(left, right) + spread
 
 
 def computed_error(

@@ -50,24 +50,27 @@ class Ratio:
 
 
 @in_high_precision
-def minimax(samples: Samples, degrees: tuple[int, int], pinned: Sequence[int] = ()) -> Ratio | None:
+def minimax(
+    samples: Samples, degrees: tuple[int, int], pinned: Sequence[int] = (), decide: float | None = None
+) -> Ratio | None:
     """Remez's exchange algorithm. q(0) is 1, and p starts with the coefficients in `pinned`.
 
     A fit is best when its error reaches its peak, with alternating signs, at one more point than there are
     unknowns. So: solve for a level error at the present peaks, find the new peaks, and repeat. From arbitrary
     points that often lands on a pole; least squares, reweighted by the last denominator, starts it safely.
-    Returns None if every iterate had a pole.
+    Returns None if every iterate had a pole. With `decide`, it stops once it is plain whether the best error
+    is under that: no fit beats the lowest of the alternating peaks.
     """
     free = degrees[0] + 1 - len(pinned)
-    powers = _powers(samples.points, max(degrees))
-    # p - y q is linear in the unknowns: it is `basis @ unknowns - goal`.
-    basis = np.hstack(
-        [powers[:, len(pinned) : degrees[0] + 1], -samples.values[:, None] * powers[:, 1 : degrees[1] + 1]]
-    )
+    thin = samples[::_THINNING]
+    powers = _powers(thin.points, 2 * max(degrees))
+    # p - y q is linear in the unknowns: it is their sum times (-y)^kind t^power, less `goal`.
+    kind = np.repeat([0, 1], [free, degrees[1]])
+    power = np.r_[len(pinned) : degrees[0] + 1, 1 : degrees[1] + 1]
     goal = samples.values - _evaluate(pinned, samples.points)
     # Pinning forces the error through zero at 0; such a change of sign is not an alternation.
     orientation = np.array([-1 if point < 0 and len(pinned) % 2 else 1 for point in samples.points], object)
-    q = emphasis = np.full(len(goal), Decimal(1))
+    q, emphasis = np.full(len(goal), Decimal(1)), np.full(len(thin.points), Decimal(1))
     best: Ratio | None = None
     peaks: list[int] = []
     errors, stalled = goal, 0
@@ -78,17 +81,21 @@ def minimax(samples: Samples, degrees: tuple[int, int], pinned: Sequence[int] = 
                 slack = signs / samples.weights[peaks]
                 level = sum(errors[peaks] * signs) / len(peaks)
                 # One Newton step on p - y q = level * slack * q.
-                matrix = np.hstack([basis[peaks], -(slack * q[peaks])[:, None]])
-                matrix[:, free:-1] -= level * slack[:, None] * powers[peaks, 1 : degrees[1] + 1]
+                basis = _powers(samples.points[peaks], max(degrees))[:, power]
+                basis[:, free:] *= -(samples.values[peaks] + level * slack)[:, None]
+                matrix = np.hstack([basis, -(slack * q[peaks])[:, None]])
                 unknowns = _solve(matrix, goal[peaks] - level * slack * (q[peaks] - 1))[:-1]
             else:
-                scale = (samples.weights * emphasis / q)[::_THINNING]
-                rows = basis[::_THINNING] * scale[:, None]
-                unknowns = _solve(rows.T @ rows, rows.T @ (goal[::_THINNING] * scale))
+                # The normal equations hold few different sums, since powers add.
+                scale = (thin.weights * emphasis / q[::_THINNING]) ** 2
+                scales = [scale, -scale * thin.values, scale * thin.values**2][: 3 if degrees[1] else 1]
+                sums = np.array(scales) @ powers
+                right = (np.array(scales[:2]) * goal[::_THINNING]) @ powers[:, : max(degrees) + 1]
+                unknowns = _solve(sums[kind + kind[:, None], power + power[:, None]], right[kind, power])
             numerator = [*map(Decimal, pinned), *unknowns[:free]]
             denominator = [Decimal(1), *unknowns[free:]]
-            q = _evaluate(denominator, samples.points)
-            errors = samples.weights * (_evaluate(numerator, samples.points) / q - samples.values)
+            q, p = _evaluate(denominator, samples.points), _evaluate(numerator, samples.points)
+            errors = samples.weights * ((p / q if degrees[1] else p) - samples.values)
         except decimal.DecimalException:  # Singular: a lower degree is already exact.
             break
         worst, has_pole = max(abs(errors)), min(q) <= 0 <= max(q)
@@ -96,13 +103,18 @@ def minimax(samples: Samples, degrees: tuple[int, int], pinned: Sequence[int] = 
             best, stalled = Ratio(numerator, denominator, float(worst)), 0
         elif (stalled := stalled + 1) > 8:
             break
-        if degrees[1] and iteration < 3:
+        if decide and best and best.error < decide:
+            break
+        if degrees[1] and iteration < 3 and not decide:
             continue
         peaks = [] if has_pole else _alternating_peaks(errors * orientation, len(unknowns) + 1)
-        if worst < 1e-40 or (peaks and min(abs(errors[peaks])) > worst * Decimal("0.9999")):
+        lowest = min(abs(errors[peaks]), default=0)
+        if worst < 1e-40 or lowest > worst * Decimal("0.9999") or (decide and lowest > decide):
             break
-        if not peaks:  # Lawson's step: lean on the places where the error is large.
-            emphasis = emphasis * np.sqrt(abs(errors) / worst + Decimal("0.01"))
+        if degrees[1] and iteration < 3:
+            peaks = []
+        elif not peaks:  # Lawson's step: lean on the places where the error is large.
+            emphasis = emphasis * np.sqrt(abs(errors[::_THINNING]) / worst + Decimal("0.01"))
     return best
 
 
@@ -166,19 +178,20 @@ def _powers(points: np.ndarray, degree: int) -> np.ndarray:
 
 
 def _evaluate(coefficients: Sequence[Decimal | int], points: np.ndarray) -> np.ndarray:
-    total = np.full(len(points), Decimal(0))
-    for coefficient in reversed(coefficients):
+    total = np.full(len(points), Decimal(coefficients[-1] if coefficients else 0))
+    for coefficient in reversed(coefficients[:-1]):
         total = total * points + coefficient
     return total
 
 
 def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Gauss-Jordan elimination with row pivoting."""
+    """Gaussian elimination with row pivoting."""
     table = np.hstack([matrix, right[:, None]])
     for column in range(len(table)):
         pivot = column + int(np.argmax(abs(table[column:, column])))
         table[[column, pivot]] = table[[pivot, column]]
-        row = table[column, column:] / table[column, column]
-        table[:, column:] -= table[:, column, None] * row
-        table[column, column:] = row
+        table[column, column + 1 :] /= table[column, column]
+        table[column + 1 :, column + 1 :] -= table[column + 1 :, column, None] * table[column, column + 1 :]
+    for column in reversed(range(len(table))):
+        table[:column, -1] -= table[:column, column] * table[column, -1]
     return table[:, -1]

@@ -8,7 +8,8 @@ mean value theorem, each coefficient of the quotient is an average of f's next o
 series around its *hole* at 0.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from decimal import DecimalException
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -80,13 +81,6 @@ def divide(a: Series, b: Series, n: int) -> Series:
     for k, term in enumerate(padded(a, n)[1:n], 1):
         result.append((term - _convolve(b, result, k, start=1)) / b[0])
     return result
-
-
-def polynomial(coefficients: Sequence[float], t: Series, n: int) -> Series:
-    total = [Box.of(coefficients[-1])]
-    for coefficient in reversed(coefficients[:-1]):
-        total = add(multiply(total, t, n), [Box.of(coefficient)])
-    return total
 
 
 def _derivative(a: Series) -> Series:
@@ -172,7 +166,10 @@ FUNCTIONS = {function.__name__.lower(): function for function in (*_RULES, *_SLO
 
 def expand(expression: sympy.Expr, box: Box, n: int, hole: sympy.Expr | None = None) -> Series:
     """The first `n` coefficients. A `hole` is an exact number in the box."""
-    return padded(_Expansion([box, Box.of(1)], hole).of(expression, n), n)
+    try:
+        return padded(_Expansion([box, Box.of(1)], hole).of(expression, n), n)
+    except DecimalException:  # Such as 0 times infinity.
+        raise Singular from None
 
 
 @lru_cache(4096)

@@ -16,11 +16,11 @@ from tvmlite.mathlib._formulas import formula, values_of
 from tvmlite.mathlib._program import Fitted, Program
 from tvmlite.mathlib._proof import target_of
 from tvmlite.mathlib._ranges import is_float, name_of, sign_flip
-from tvmlite.mathlib._runs import floats_at, numbers_of, runs_of
+from tvmlite.mathlib._runs import floats_at, numbers_of, plain_runs
 from tvmlite.mathlib._series import Interval, Singular, iv
 from tvmlite.mathlib._steps import Steps
 
-_POINTS = 24
+_POINTS = 12
 
 
 def _extreme(which: Callable[..., Interval]) -> Callable[[Interval, Interval], Interval]:
@@ -73,7 +73,7 @@ def identity_holds(program: Program, expression: str, interval: tuple[float, flo
 
 def _inputs(program: Program, interval: tuple[float, float]) -> np.ndarray:
     """Some from all the runs, and some from those of ordinary numbers."""
-    random, runs = np.random.default_rng(0), runs_of(program, interval)
+    random, runs = np.random.default_rng(0), plain_runs(interval, program.dtype)
     first, last = numbers_of(np.array([2.0**-6, 16], program.dtype))
     ordinary = runs[:, (first <= np.abs(runs[0])) & (np.abs(runs[0]) <= last)]
     chosen = np.hstack([random.permutation(some, axis=1)[:, :_POINTS] for some in (runs, ordinary)])

@@ -50,17 +50,24 @@ def first_and_last(interval: tuple[float, float], dtype: str) -> np.ndarray:
     return numbers_of(ends) + [float(ends[0]) < low, -int(float(ends[1]) > high)]
 
 
-def runs_of(program: Program, interval: tuple[float, float]) -> np.ndarray:
+def plain_runs(interval: tuple[float, float], dtype: str) -> np.ndarray:
     """Runs that cover `interval`. Each has one sign, and each zero is a run of its own."""
-    first, last = first_and_last(interval, program.dtype)
-    powers = np.ldexp(1.0, [-120, -80, -50, -30, -20, *range(-14, 8), 10, 20, 40, 80]).astype(program.dtype)
+    first, last = first_and_last(interval, dtype)
+    powers = np.ldexp(1.0, [-120, -80, -50, -30, -20, *range(-14, 8), 10, 20, 40, 80]).astype(dtype)
     starts = np.concatenate([numbers_of(powers), numbers_of(-powers) + 1, [-1, 0, 1, first]])
-    starts = np.unique(starts[(first <= starts) & (starts <= last)])
-    runs = np.stack([starts, np.append(starts[1:] - 1, last)])
+    return _from_starts(np.unique(starts[(first <= starts) & (starts <= last)]), last)
+
+
+def runs_of(program: Program, interval: tuple[float, float]) -> np.ndarray:
+    """The plain runs, cut again wherever a discrete step changes."""
+    runs = plain_runs(interval, program.dtype)
     for key in _discrete_steps(program):
-        starts = np.union1d(starts, _changes(key, runs))
-        runs = np.stack([starts, np.append(starts[1:] - 1, last)])
+        runs = _from_starts(np.union1d(runs[0], _changes(key, runs)), runs[1, -1])
     return runs
+
+
+def _from_starts(starts: np.ndarray, last: int) -> np.ndarray:
+    return np.stack([starts, np.append(starts[1:] - 1, last)])
 
 
 def _discrete_steps(program: Program) -> Iterator[Callable[[np.ndarray], np.ndarray]]:

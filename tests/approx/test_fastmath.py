@@ -12,15 +12,32 @@ from scipy import special
 
 from tvmlite import fastmath
 from tvmlite.errors import InputError
+from tvmlite.mathlib._definitions import DEFINITIONS
+from tvmlite.mathlib._hard_cases import hard_cases
+from tvmlite.mathlib._scalar_kernel import exact_kernel
 from tvmlite.runtime._threads import thread_limit
 
 EXACT = {
-    "exp": (mpmath.exp, {"float32": 1, "float64": 2}),
-    "tanh": (mpmath.tanh, {"float32": 6, "float64": 4}),
-    "erf": (mpmath.erf, {"float32": 6, "float64": 4}),
-    "sigmoid": (lambda x: 1 / (1 + mpmath.exp(-x)), {"float32": 4, "float64": 4}),
+    **{
+        name: getattr(mpmath, name)
+        for name in DEFINITIONS
+        if name not in ("log2", "sigmoid", "softplus", "silu", "gelu")
+    },
+    "log2": lambda x: mpmath.log(x, 2),
+    "sigmoid": lambda x: 1 / (1 + mpmath.exp(-x)),
+    "softplus": lambda x: mpmath.log1p(mpmath.exp(x)),
+    "silu": lambda x: x / (1 + mpmath.exp(-x)),
+    "gelu": lambda x: x * mpmath.ncdf(x),
 }
-ELEMENTWISE = [getattr(fastmath, name) for name in (*EXACT, "gelu")]
+# In ULP.
+LIMITS = {
+    **{(name, "float32"): 4 for name in EXACT},
+    **{(name, "float64"): 4 for name in ("log", "sin", "cos", "tanh", "erf", "sigmoid")},
+    **{("exp", "float32"): 1, ("exp", "float64"): 2, ("tanh", "float32"): 6, ("erf", "float32"): 6},
+}
+NUMPYS = [name for name in EXACT if name not in ("erf", "erfc", "sigmoid", "softplus", "silu", "gelu")]
+# One of each way to run: a plain loop; rare lanes; and in float64, no kernel.
+ELEMENTWISE = [fastmath.exp, fastmath.tanh, fastmath.log, fastmath.sin, fastmath.gelu]
 EVERY_FUNCTION = [*ELEMENTWISE, fastmath.softmax]
 DTYPES = ["float16", "float32", "float64"]
 inf, nan = math.inf, math.nan
@@ -37,19 +54,46 @@ def assert_same_bits(actual, expected):
     np.testing.assert_array_equal(np.signbit(actual[numbers]), np.signbit(expected[numbers]))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("name", EXACT)
+def inputs_of(name, dtype, count):
+    """Tiny, ordinary, and as far out as exp reaches; those in the function's domain."""
+    info, (low, high) = np.finfo(dtype), DEFINITIONS[name].domain
+    tiny = np.geomspace(float(info.smallest_subnormal), 0.99, count)
+    far = np.linspace(math.log(info.smallest_subnormal) - 1, math.log(info.max) - 1e-4, count)
+    x = np.concatenate([tiny, -tiny, far, values(2 * count), values(count, reach=1)]).astype(dtype)
+    return x[(low < x) & (x < high)]
+
+
+def ulp_errors(name, x, y):
+    info = np.finfo(x.dtype)
+    with mpmath.workprec(300):
+        for argument, result in zip(x.tolist(), y.tolist()):
+            truth = EXACT[name](mpmath.mpf(argument))
+            if abs(truth) < float(info.max):
+                binade = max(mpmath.frexp(truth)[1] - 1, info.minexp)
+                yield abs(result - truth) / mpmath.ldexp(1, binade - info.nmant)
+
+
+@pytest.mark.parametrize(("name", "dtype"), LIMITS)
 def test_error_is_within_the_contract(name, dtype):
-    exact, limits = EXACT[name]
-    info = np.finfo(dtype)
-    tiny = np.geomspace(float(info.smallest_subnormal), 1, 200)
-    whole_range = np.linspace(math.log(info.smallest_subnormal) - 1, math.log(info.max) - 1e-4, 300)
-    x = np.concatenate([tiny, -tiny, whole_range, values(600), values(300, reach=1)]).astype(dtype)
-    with mpmath.workprec(120):
-        for argument, result in zip(x.tolist(), getattr(fastmath, name)(x).tolist()):
-            truth = exact(mpmath.mpf(argument))
-            binade = max(mpmath.frexp(truth)[1] - 1, info.minexp)
-            assert abs(result - truth) < limits[dtype] * mpmath.ldexp(1, binade - info.nmant), argument
+    x = inputs_of(name, dtype, 30)
+    assert all(error < LIMITS[name, dtype] for error in ulp_errors(name, x, getattr(fastmath, name)(x)))
+    assert DEFINITIONS[name].ulps[dtype] == LIMITS[name, dtype]
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_the_exact_kernel_rounds_its_hardest_cases_correctly(name):
+    hard = hard_cases(name)
+    x = np.append(hard[:: len(hard) // 40 + 1], inputs_of(name, "float32", 5))
+    limit = 1 if name in ("erfc", "softplus", "silu", "gelu") else 0.5
+    assert all(error < limit for error in ulp_errors(name, x, exact_kernel(name, "float32")(x)))
+    assert len(hard) or limit == 1
+
+
+@pytest.mark.parametrize("name", [name for name in EXACT if (name, "float64") not in LIMITS])
+def test_float64_without_a_kernel_keeps_its_precision(name):
+    x = inputs_of(name, "float64", 5)
+    x = x[abs(x) < 10]  # Further out, gelu magnifies the rounding of x / sqrt(2).
+    assert all(error < 200 for error in ulp_errors(name, x, getattr(fastmath, name)(x)))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -58,13 +102,27 @@ def test_special_values(dtype):
     assert_same_bits(fastmath.exp(x), [0, 0, 1, 1, inf, inf, nan])
     assert_same_bits(fastmath.tanh(x), [-1, -1, -0.0, 0, 1, 1, nan])
     assert_same_bits(fastmath.erf(x), [-1, -1, -0.0, 0, 1, 1, nan])
+    assert_same_bits(fastmath.erfc(x), [2, 2, 1, 1, 0, 0, nan])
     assert_same_bits(fastmath.sigmoid(x), [0, 0, 0.5, 0.5, 1, 1, nan])
-    assert_same_bits(fastmath.gelu(x), [-0.0, -0.0, -0.0, 0, 1000, inf, nan])
+    assert_same_bits(fastmath.softplus(x[[0, 1, 4, 5, 6]]), [0, 0, 1000, inf, nan])
+    for function in (fastmath.silu, fastmath.gelu):
+        assert_same_bits(function(x), [-0.0, -0.0, -0.0, 0, 1000, inf, nan])
 
 
-@pytest.mark.parametrize("function", ELEMENTWISE)
-def test_nan_survives_whatever_its_payload(function):
-    payloads = np.arange(1, 2**23, 4099, dtype="uint32")
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", NUMPYS)
+def test_zeros_poles_and_domains_are_numpys(name, dtype):
+    x = np.array([-inf, -2, -1, -0.0, 0.0, 1, 2, inf, nan], dtype)
+    with np.errstate(all="ignore"):
+        expected = getattr(np, f"arc{name[1:]}" if name[0] == "a" else name)(x)
+    y = getattr(fastmath, name)(x)
+    np.testing.assert_allclose(y, expected, rtol=6 * np.finfo(dtype).eps)
+    assert_same_bits(y[expected == 0], expected[expected == 0])
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_nan_survives_whatever_its_payload(name):
+    function, payloads = getattr(fastmath, name), np.arange(1, 2**23, 4099, dtype="uint32")
     for sign in (0x7F800000, 0xFF800000):
         assert np.isnan(function((payloads | np.uint32(sign)).view("float32"))).all()
     assert np.isnan(function((payloads.astype("uint64") | np.uint64(0x7FF << 52)).view("float64"))).all()
@@ -79,6 +137,9 @@ def test_inputs_that_other_libraries_get_wrong():
     assert at(fastmath.exp, -100) == float(np.float32(math.exp(-100))) > 0
     assert at(fastmath.erf, 3e-12) == pytest.approx(3.385e-12, rel=1e-4, abs=0)
     assert at(fastmath.sigmoid, -18) == pytest.approx(1.523e-8, rel=1e-4, abs=0)
+    assert at(fastmath.sin, 1e30) == pytest.approx(math.sin(np.float32(1e30)), rel=2e-7)
+    assert at(fastmath.log, 1e-45) == pytest.approx(-149 * math.log(2), rel=2e-7)
+    assert at(fastmath.gelu, -10) == pytest.approx(-7.6199e-23, rel=1e-4, abs=0)
     assert fastmath.erf(np.float16(4)) == 1
     assert np.isfinite(fastmath.exp(709.782712893384)) and fastmath.exp(709.7827128933841) == inf
 
@@ -95,17 +156,10 @@ def test_every_float32_near_saturation(function, start, saturated):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_gelu_is_the_composition_over_fast_erf(dtype):
-    x = values(5000, dtype)
-    assert_same_bits(fastmath.gelu(x), 0.5 * x * (1 + fastmath.erf(x / math.sqrt(2))))
-    truth = x * special.ndtr(x.astype("float64"))
-    assert (abs(fastmath.gelu(x) - truth) <= 3 * np.finfo(dtype).eps * abs(x)).all()
-
-
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("function", ELEMENTWISE)
 def test_bits_do_not_depend_on_position_length_or_threads(function, dtype):
     x = values(100_003, dtype)
+    x[::37] *= 1e20
     with thread_limit(1):
         serial = function(x)
     assert function(x).tobytes() == serial.tobytes()

@@ -13,13 +13,20 @@ from scipy import special
 from tvmlite.approx import fit
 from tvmlite.errors import InputError
 from tvmlite.mathlib import _scalar_kernel
-from tvmlite.mathlib._scalar_kernel import FUNCTIONS, choose_kernel, kernel_of_record
-from tvmlite.mathlib._sweep import sweep
+from tvmlite.mathlib._definitions import DEFINITIONS
+from tvmlite.mathlib._hard_cases import hard_cases
+from tvmlite.mathlib._measure import Subject
+from tvmlite.mathlib._promise import promise_of_function
+from tvmlite.mathlib._scalar_kernel import choose_kernel, exact_kernel, kernel_of_record
+from tvmlite.mathlib._sweep import Sweep, run_sweeps
 from tvmlite.runtime._native import compile_source
+from tvmlite.runtime._threads import thread_limit
 from tvmlite.runtime._toolchain import c_command
 
+FUNCTIONS = ["exp", "tanh", "erf", "sigmoid", "softmax"]
 TOLERANCES = [("float32", 1e-3), ("float32", 2e-5), ("float32", 3e-7), ("float64", 1e-6)]
 REQUESTS = [(function, dtype, rtol) for function in FUNCTIONS for dtype, rtol in TOLERANCES]
+REQUESTS += [("log", "float32", 1e-3), ("sin", "float32", 1e-3)]  # These have rare lanes.
 USER_FITS = {
     "softplus": (lambda x: np.logaddexp(0, x), "log(1+exp(x))", (-8, 8), {"rtol": 1e-5}),
     "log": (np.log, "log(x)", (0.5, 2), {"rtol": 1e-5, "outside": "clamp"}),
@@ -36,6 +43,7 @@ def kernels():
             (function, dtype, None): choose_kernel(function, dtype) for dtype in ("float32", "float64")
         }
         chosen[function, "published"] = choose_kernel(function, "float32", table="published")
+    chosen["log", "exact"] = exact_kernel("log", "float32")
     for name, (_, expression, interval, options) in USER_FITS.items():
         chosen[name] = kernel_of_record(fit(expression, interval, **options))
     return chosen
@@ -61,6 +69,7 @@ def run(kernels):
     module = compile_source(source).module
 
     def call(name, x):
+        x = np.ascontiguousarray(x)
         out = np.empty_like(x)
         module.run(names.index(name), x.ctypes.data, out.ctypes.data, math.prod(x.shape[:-1]), x.shape[-1])
         return out
@@ -72,7 +81,7 @@ def inputs(dtype):
     random = np.random.default_rng(0)
     any_bits = np.frombuffer(random.bytes(8000), dtype)
     special_values = [0.0, -0.0, np.inf, -np.inf, np.nan, 88.7, 89, -100, 1e-38, 1e-45]
-    ordinary = [random.uniform(-reach, reach, 1000) for reach in (1, 10, 110)]
+    ordinary = [*(random.uniform(-reach, reach, 1000) for reach in (1, 10, 110)), hard_cases("log")]
     return np.concatenate([np.concatenate([special_values, *ordinary]).astype(dtype), any_bits])
 
 
@@ -89,14 +98,18 @@ def test_numpy_gives_the_bits_of_the_compiled_kernel(kernels, run):
                 assert_same_bits(kernel(rows), run(kernel.name, rows))
         else:
             assert_same_bits(kernel(x), run(kernel.name, x))
+            x = np.clip(x, *kernel.usual) if kernel.usual else x
             assert_same_bits(kernel.record(x), run(kernel.name, x))
 
 
 @pytest.mark.parametrize(("function", "dtype", "rtol"), [r for r in REQUESTS if r[0] != "softmax"])
 def test_fitted_kernels_keep_their_proven_bound_and_the_contract(kernels, run, function, dtype, rtol):
     kernel = kernels[function, dtype, rtol]
-    stride = 4001 if dtype == "float32" else 2**16
-    found = sweep(function, dtype, lambda x: run(kernel.name, x), stride, rtol=kernel.rtol)
+    promise = promise_of_function(DEFINITIONS[function], dtype, rtol=kernel.rtol)
+    subject = Subject(function, dtype, "rtol", lambda x: run(kernel.name, x), promise)
+    with thread_limit(1):
+        (sweep,) = run_sweeps([Sweep([subject], stride=4001)])
+    found = sweep.progress[0].found
     assert not found.failures
     assert kernel.rtol / 4 < found.worst_relative <= kernel.rtol <= rtol  # The proof is not far off, either.
 
@@ -120,11 +133,11 @@ def test_fitted_exp_overflows_exactly_where_it_should(kernels, run, dtype, rtol)
 
 
 def test_a_looser_tolerance_is_cheaper(kernels):
-    def cost(kernel):
-        return len(kernel.record.numerator) + len(kernel.record.denominator)
-
     for function in FUNCTIONS:
-        assert cost(kernels[function, "float32", 1e-3]) < cost(kernels[function, "float32", None])
+        costs = [kernels[function, "float32", rtol].cost for rtol in (1e-3, 2e-5, 3e-7)]
+        assert costs == sorted(costs) and costs[0] < kernels[function, "float32", None].cost
+        assert function == "softmax" or costs[-1] <= exact_kernel(function, "float32").cost
+    assert choose_kernel("tanh", "float32", 6e-8) == exact_kernel("tanh", "float32")
     assert choose_kernel("exp", "float32", 1.2e-7).is_default
     assert choose_kernel("tanh", "float32", 0.9).rtol <= 0.05
 
@@ -188,7 +201,7 @@ def test_a_records_text_never_reaches_generated_code(kernels):
 
 
 @pytest.mark.parametrize(
-    "request_", [("tanh", "float32", 1e-8), ("exp", "float32", 5.965e-8), ("erf", "float64", 5e-16)]
+    "request_", [("tanh", "float32", 1e-8), ("exp", "float32", 5.9e-8), ("exp", "float64", 1.2e-16)]
 )
 def test_a_tolerance_that_cannot_be_met_gives_none(request_):
     assert choose_kernel(*request_) is None
@@ -200,7 +213,7 @@ def test_a_tolerance_that_cannot_be_met_gives_none(request_):
         *({"rtol": rtol} for rtol in (0, -1e-3, math.nan, math.inf, "1e-3", True)),
         {"table": "mine"},
         {"table": "published", "rtol": 1e-3},
-        {"function": "tan"},
+        {"function": "cot"},
         {"dtype": "float16"},
     ],
 )
@@ -211,12 +224,12 @@ def test_bad_requests(arguments):
 
 def test_fits_are_cached_and_a_damaged_entry_is_fitted_again(tmp_path, monkeypatch):
     monkeypatch.setenv("TVMLITE_CACHE_DIR", str(tmp_path))
-    fitted = _scalar_kernel._fitted.__wrapped__
+    fitted = _scalar_kernel._within.__wrapped__
     first = fitted("exp", "float32", 0.01)
     (entry,) = tmp_path.glob("fits/*")
     text = entry.read_text()
     for damaged in (text[:50], "[]", text.replace('"0x1p+0"', '"0x1p+1"')):
         entry.write_text(damaged)
         assert fitted("exp", "float32", 0.01) == first
-    monkeypatch.setattr("tvmlite.mathlib._design.cheapest", None)
+    monkeypatch.setattr("tvmlite.mathlib._tiers.cheapest", None)
     assert fitted("exp", "float32", 0.01) == first

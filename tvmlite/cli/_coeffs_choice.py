@@ -45,6 +45,8 @@ def chosen_sweeps(arguments: argparse.Namespace) -> list[Sweep]:
     is_default = rtol is None and table is None
     functions = [chosen] if chosen else list(PUBLISHED if table else DEFINITIONS)
     tiers = [arguments.tier] if arguments.tier else TIERS if is_default else ["fast"]
+    if table and chosen and chosen not in PUBLISHED:
+        print(f"Only {', '.join(PUBLISHED)} have published kernels; this is tvmlite's own.", file=sys.stderr)
     sweeps, notes = [], []
     for dtype in [arguments.dtype] if arguments.dtype else FLOATS if is_default else ["float32"]:
         lacking = []

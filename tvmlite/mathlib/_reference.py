@@ -44,7 +44,7 @@ def _wave(function: np.ufunc, slope: Callable[[Values], Values], u: Values) -> V
 
     Consecutive floats make rows with the same offsets b. Where they do not, or the sum cancels, f is called.
     """
-    if u.size % _ROW or not 0 < u.max() <= 2 * u.min():  # So the offsets are exact.
+    if not u.size or u.size % _ROW or not 0 < u.max() <= 2 * u.min():  # So the offsets are exact.
         return function(u)
     rows = u.reshape(-1, _ROW)
     starts, offsets = rows[:, 0], rows[-1] - rows[-1, 0]

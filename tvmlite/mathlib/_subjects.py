@@ -45,7 +45,7 @@ def library_subject(
         promise = promise_of_function(definition, dtype, ulps, is_monotonic=True)
     else:
         promise = promise_of_function(definition, dtype, 1 if is_widened(dtype) else definition.ulps[dtype])
-    tier = table or (tier if rtol is None else "rtol")
+    tier = "rtol" if rtol is not None else table if table and not kernel.is_default else tier
     return Subject(function, dtype, tier, _compiled(kernel), promise, _digest(kernel))
 
 

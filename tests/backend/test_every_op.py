@@ -524,3 +524,7 @@ def test_compiled(dtype):
         pieces = np.split(output, np.cumsum([math.prod(x.shape) for x in group]))
         values.update({x: piece.reshape(x.shape) for x, piece in zip(group, pieces)})
     assert_all_match(cases, dtype, [[values[x] for x in each] for each in results])
+    for case, each in zip(cases, results):
+        if case.name.removeprefix("fast_") in DEFINITIONS:  # The math library has the same bits everywhere.
+            interpreted = relay.create_executor().evaluate(call_of(case, dtype)).numpy()
+            np.testing.assert_array_equal(values[each[0]], interpreted, err_msg=case.name)

@@ -76,10 +76,19 @@ assert "T.own(" in loops.script()
 result = relay.create_executor("debug", loops).evaluate()(values).numpy()
 np.testing.assert_allclose(result, 2 / (1 + np.exp(values)) + np.tan(values) ** -2 / np.pi, rtol=1e-14)
 assert relay.build(tvm.IRModule.from_expr(relay.fast_own(x))).run(values)[0].tolist() == result.tolist()
+
+# The manual of the first release gave this name to a fit.
+doubled = relay.op.define("fast_log", lambda data: data * 2)
+fast = relay.parse(relay.transform.FastMath()(tvm.IRModule.from_expr(doubled(relay.log(x)))).astext())
+assert "tvmlite.fast_log(%x)" in str(fast)
+result = relay.create_executor("debug", fast).evaluate()(abs(values)).numpy()
+np.testing.assert_allclose(result, 2 * np.log(abs(values)), rtol=1e-14)
+with pytest.raises(tvm.errors.InputError, match="already registered"):
+    relay.op.define("fast_log", lambda data: data)
 """
 
 
-def test_a_definition_at_run_time_gets_every_name():
+def test_a_definition_at_run_time_gets_every_name_and_a_fast_op_gives_up_its_own():
     run = subprocess.run([sys.executable, "-c", DEFINES], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
 
@@ -105,7 +114,7 @@ def test_a_new_op_is_one_entry_in_one_file(tmp_path):
 
 def test_every_fast_function_has_its_kernels_and_its_op():
     assert {function for function, _ in default_kernels()} == set(FUNCTIONS) == set(fastmath.__all__)
-    assert [tvmlite.ir.Op.get(name).name.rpartition("fast_")[2] for name in FAST_OPS.values()] == [*FUNCTIONS]
+    assert [op.name.rpartition("fast_")[2] for op in FAST_OPS.values()] == [*FUNCTIONS]
 
 
 @pytest.mark.parametrize("name", TABLE)

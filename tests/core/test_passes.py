@@ -109,7 +109,7 @@ def test_fast_math(dtype):
     fast = apply(transform.FastMath(), y, rtol=20 * np.finfo(dtype).eps)
     assert ops(fast) == [
         "cast",
-        "log",
+        "fast_log",
         "fast_exp",
         "fast_tanh",
         "fast_erf",
@@ -162,7 +162,7 @@ def test_published_table():
 
 @pytest.mark.parametrize(
     "options",
-    [{"rtol": 0}, {"rtol": np.nan}, {"table": "x"}, {"rtol": 0.1, "table": "published"}, {"ops": ["log"]}],
+    [{"rtol": 0}, {"rtol": np.nan}, {"table": "x"}, {"rtol": 0.1, "table": "published"}, {"ops": ["sqrt"]}],
 )
 def test_bad_fast_math_options(options):
     with pytest.raises(InputError):

@@ -60,12 +60,12 @@ def test_relax_ops_are_our_own():
     assert relax.op.erf(x).struct_info == relax.TensorStructInfo(["n"], "float32")
 
 
-def test_legalised_float16_erf_shows_its_casts():
+def test_legalised_float16_erf_needs_no_casts():
     mod = LegalizeOps()(module(relax.op.erf, var(dtype="float16")))
     assert "call_tir(%x, func=@erf" in str(mod)
-    assert 'T.Cast("float16", T.erf(T.Cast("float32", ' in str(mod)
+    assert "T.erf(p0[" in str(mod) and "T.Cast" not in str(mod)
     half = X.astype("float16")
-    np.testing.assert_array_equal(interpret(mod, half), scipy.special.erf(half.astype("f")).astype("float16"))
+    np.testing.assert_array_equal(interpret(mod, half), scipy.special.erf(half.astype("d")).astype("float16"))
 
 
 def test_equal_calls_share_their_loops_and_others_get_their_own_name():

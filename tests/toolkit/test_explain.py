@@ -83,7 +83,8 @@ def test_the_compilers_remarks_reach_the_right_kernels(compiler, monkeypatch):
     monkeypatch.setenv("CC", compiler)
     x = relay.var("x", shape=("n", 256))
     outputs = relay.Tuple([relay.tanh(x), relay.fast_tanh(x), relay.nn.fast_softmax(x), relay.nn.softmax(x)])
-    exact, fast, fast_softmax, softmax = relay.explain(outputs).kernels
+    with relay.build_config(config={"tvmlite.math": "libm"}):
+        exact, fast, fast_softmax, softmax = relay.explain(outputs).kernels
     assert (exact.status, fast.status, fast_softmax.status) == ("scalar", "vectorised", "vectorised")
     assert softmax.status == "partly vectorised"
     assert "tanhf" in exact.inner_loops[0].remark

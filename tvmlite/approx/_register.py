@@ -10,7 +10,7 @@ from tvmlite import fastmath, relax, relay, te, tir, topi
 from tvmlite.arith import _intrinsics
 from tvmlite.arith._functions import SCALAR_NAMES
 from tvmlite.errors import InputError
-from tvmlite.ir._op import _registry
+from tvmlite.ir._op import Op, _registry
 from tvmlite.mathlib._definitions import DEFINITIONS, Definition
 from tvmlite.mathlib._intrinsics import add_intrinsic
 from tvmlite.ops._tensor import ELEMENTWISE, op_of_operator
@@ -49,7 +49,7 @@ def register_function(definition: Definition) -> None:
     OPERATORS.update(operators)
     builders = {each: op_of_operator(each, operator) for each, operator in operators.items()}
     ELEMENTWISE.update(builders)
-    FAST_OPS[name] = f"fast_{name}"
+    FAST_OPS[name] = Op.get(f"fast_{name}")
 
     _publish({name: SCALAR_NAMES[name]}, te, tir)
     _publish({name: scalar_functions()[name]}, T)

@@ -45,6 +45,9 @@ assert result.numpy().tolist() == [2, 8]
 The default rules schedule its loops, unless you give `define` a
 [`schedule`](loops.md#a-schedule-for-your-own-op).
 
+An op's name must be new, so begin it with a prefix of your own. Only the `fast_` op of a function gives way:
+once you define a `fast_log`, the built-in one prints as `tvmlite.fast_log`.
+
 ## Making your op fast
 
 FastMath replaces `te.exp`, `te.tanh` and the other functions of the [math library](accuracy.md) inside your

@@ -72,9 +72,12 @@ class Op:
     def __init__(self, name: str, description: str = "") -> None:
         if not all(part.isascii() and part.isidentifier() for part in name.split(".")):
             raise InputError(f"op name {name!r} must be words joined by dots, such as 'my.softplus'")
-        if name in _registry:
-            raise InputError(f"op {name!r} is already registered; choose another name, or restart Python")
-        self.name = name
+        if holder := _registry.get(name):
+            if holder._spare_name is None or holder._spare_name == name:
+                raise InputError(f"op {name!r} is already registered; choose another name, or restart Python")
+            holder.name = holder._spare_name
+        self.name: str = name
+        self._spare_name: str | None = None
         self.description = description
         self.support_level = 10
         self.num_inputs = -1
@@ -100,6 +103,11 @@ class Op:
         """Let `Op.get(name)` find this op too."""
         if _registry.setdefault(name, self) is not self:
             raise InputError(f"op {name!r} is already registered; choose another name")
+
+    def _give_way(self) -> None:
+        """Let a user's op take this one's name. It then goes by `tvmlite.<name>`."""
+        self._spare_name = f"tvmlite.{self.name}"
+        self._add_alias(self._spare_name)
 
     def get_attr(self, attr_name: str) -> Any:
         return self._rules.get(attr_name, (None, 0))[0]

@@ -12,7 +12,7 @@ import numpy as np
 from tvmlite.arith._dtypes import computed_in
 from tvmlite.arith._functions import FUNCTIONS
 from tvmlite.arith._truth import is_users_call
-from tvmlite.ir._op import OpPattern
+from tvmlite.ir._op import Op, OpPattern
 from tvmlite.ops._define import Builder, define
 from tvmlite.topi import _elementwise as _formulas
 from tvmlite.topi import _reduction as _reductions
@@ -35,7 +35,9 @@ def _elementwise(
 
 def op_of_operator(name: str, compute: Callable[..., Any]) -> Builder:
     if name not in FUNCTIONS:  # The fast form of one.
-        return _elementwise(name, compute, support_level=1)
+        build = _elementwise(name, compute, support_level=1)
+        Op.get(name)._give_way()  # Users call their own fits `fast_log` and the like.
+        return build
     function = FUNCTIONS[name]
     intrinsic = function.intrinsic
 

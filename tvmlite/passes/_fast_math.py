@@ -44,7 +44,7 @@ from tvmlite.tir._fast_math import (
 )
 from tvmlite.tir._nodes import PrimFunc
 
-FAST_OPS = {name: f"fast_{name}" for name in DEFINITIONS} | {"nn.softmax": "nn.fast_softmax"}
+FAST_OPS = {name: Op.get(f"fast_{name}") for name in DEFINITIONS} | {"nn.softmax": Op.get("nn.fast_softmax")}
 _COMPOSITE = ("nn.log_softmax",)  # The other built-in ops that call functions of the library.
 
 
@@ -91,7 +91,7 @@ class Rewriter:
                 if (choice := self.request.from_library(op.name.removeprefix("nn."), result.dtype)) is None:
                     return None
                 self.replaced[op.name] += 1
-                return Call(Op.get(FAST_OPS[op.name]), call.args, {**call.attrs, **library_options(choice)})
+                return Call(FAST_OPS[op.name], call.args, {**call.attrs, **library_options(choice)})
         if _is_users(op) or (op.name in _COMPOSITE and self.wants(op.name)):
             return _marked(call, choices) if (choices := self._inside(typed)) else None
         return None

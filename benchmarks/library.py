@@ -67,7 +67,7 @@ def pytorch(name, x):
 def onnx_runtime(name, x):
     if name == "silu":  # As exporters write it. onnxruntime fuses the pair.
         steps = [("Sigmoid", ["x"], ["s"]), ("Mul", ["x", "s"], ["y"])]
-    elif onnx.defs.has(name.capitalize()) and x.dtype == "float32":
+    elif onnx.defs.has(name.capitalize(), 20) and x.dtype == "float32":
         steps = [(name.capitalize(), ["x"], ["y"])]
     else:
         return None

@@ -11,7 +11,7 @@ from tvmlite._kernels.support cimport Team, clock_in, clock_out, form_team, revi
 
 cdef enum:
     WORK_PER_VALUE = 6
-    STRETCH = 512
+    STRETCH = 1024
 
 ctypedef void (*Loop)(const void* x, void* out, Py_ssize_t rows, Py_ssize_t n) noexcept nogil
 
@@ -23,19 +23,18 @@ ctypedef struct Kernel:
 
 
 cdef void with_rare_lanes(Kernel* kernel, const floating* x, floating* out, Py_ssize_t n) noexcept nogil:
-    cdef floating[STRETCH] usual, rare
+    cdef floating[STRETCH] kept, rare
     cdef floating low = kernel.low, high = kernel.high
     cdef int i, inside = 0
+    if x == out:
+        x = <const floating*>memcpy(kept, x, n * sizeof(floating))
+    kernel.usual(x, out, n, 1)  # First, since its arithmetic hides the wait for memory.
     for i in range(n):
         inside += (low <= x[i]) & (x[i] <= high)
-    if inside == n:
-        kernel.usual(x, out, n, 1)
-        return
-    kernel.usual(x, usual, n, 1)
-    kernel.rare(x, rare, n, 1)
-    for i in range(n):
-        rare[i] = usual[i] if (low <= x[i]) & (x[i] <= high) else rare[i]
-    memcpy(out, rare, n * sizeof(floating))
+    if inside < n:
+        kernel.rare(x, rare, n, 1)
+        for i in range(n):
+            out[i] = out[i] if (low <= x[i]) & (x[i] <= high) else rare[i]
 
 
 cdef void serial(

@@ -10,6 +10,7 @@ cdef extern from "primitives.h" nogil:
     float at_most "fp32_at_most"(float x, float limit)
     float at_least "fp32_at_least"(float x, float limit)
     float if_equal "fp32_if_equal"(float y, float a, float b)
+    unsigned int pick "fp32_pick"(bint condition, unsigned int yes, unsigned int no)
     unsigned int to_bits "fp32_to_bits"(float x)
     float from_bits "fp32_from_bits"(unsigned int bits)
 

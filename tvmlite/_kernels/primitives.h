@@ -27,6 +27,12 @@
         return (union { T value; Bits bits; }){.bits = bits}.value;      \
     }
 
+/* gcc turns a chain of ?: on one key into a switch, and a loop with a switch is not vectorised. */
+TVMLITE_INLINE unsigned int fp32_pick(int condition, unsigned int yes, unsigned int no) {
+    unsigned int mask = -(unsigned int)condition;
+    return (yes & mask) | (no & ~mask);
+}
+
 TVMLITE_PRIMITIVES(fp32, float, unsigned int)
 TVMLITE_PRIMITIVES(fp64, double, unsigned long long)
 

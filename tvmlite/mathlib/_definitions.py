@@ -11,11 +11,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from tvmlite.arith._expr import Expr, select
 from tvmlite.mathlib import _reductions as reduce
-from tvmlite.mathlib._builder import Best, Builder, Reach, at_least, copysign, fma, layout, sqrt
+from tvmlite.mathlib._builder import Best, Builder, at_least, copysign, fma, layout, sqrt
 from tvmlite.mathlib._program import Fit
 from tvmlite.mathlib._saturating import erf_by_expm1, odd, saturating, tanh_by_expm1
 
@@ -252,20 +250,10 @@ def sigmoid(k: Builder, x: Expr) -> Expr:
     return k.let("e", e) / (e + scale)
 
 
-def _tail_argument(k: Builder, x: Expr, tail: str) -> tuple[Expr, float]:
-    """|x| up to where the tail rounds to 0; or, for a kernel that is not wide, is barely a normal number."""
-    info = np.finfo(k.dtype)
-    level = float(info.smallest_subnormal) / 4 if k.is_wide else 2 * float(info.tiny)
-    (limit,) = k.numbers("clamp", Reach(tail, level))
-    return k.let("a", k.clamp(abs(x), high=limit)), limit
-
-
 @define("erfc(x)", (2.0, 0.0), range=(0.0, 2.0), correctly_rounded=False)
 def erfc(k: Builder, x: Expr) -> Expr:
     """1 - erf(x), accurate in its tail."""
-    a, limit = _tail_argument(k, x, "erfc(x)")
-    _unless_wide(k, -inf, limit)
-    y = k.claim(reduce.gaussian_tail(k, a, limit, "erfc(x)", Fraction(1), times_a=False), "erfc(abs(x))")
+    y = k.claim(reduce.gaussian_tail(k, x, "erfc(x)", Fraction(1), times_a=False), "erfc(abs(x))")
     return select(x < 0, 2.0 - k.let("y", y), y)
 
 
@@ -289,10 +277,7 @@ def silu(k: Builder, x: Expr) -> Expr:
 @define("x*erfc(-x/sqrt(2))/2", (-0.0, inf), correctly_rounded=False, is_in_libm=False)
 def gelu(k: Builder, x: Expr) -> Expr:
     """x times the integral of the normal distribution up to x."""
-    tail = "erfc(x/sqrt(2))/2"
-    a, limit = _tail_argument(k, x, f"x*{tail}" if k.is_wide else tail)
-    _unless_wide(k, -limit, inf)
-    y = reduce.gaussian_tail(k, a, limit, tail, Fraction(1, 2), times_a=True)
+    y = reduce.gaussian_tail(k, x, "erfc(x/sqrt(2))/2", Fraction(1, 2), times_a=True)
     return copysign(at_least(x, 0.0) - k.claim(y, "abs(x)*erfc(abs(x)/sqrt(2))/2"), x)
 
 

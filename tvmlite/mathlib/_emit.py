@@ -167,6 +167,8 @@ class _Printer:
             case Apply(name=name) if name in _PRIMITIVES and node.dtype in FLOATS:
                 operands = ", ".join(f"{{{n}}}" for n in range(len(node.children)))
                 return f"{primitives(node.dtype)}.{_PRIMITIVES[name]}({operands})"
+            case Apply(name="select", dtype="uint32"):
+                return "fp32.pick({0}, {1}, {2})"
             case Apply(name=name, children=(_, Const(value=count))) if name in _SHIFTS:
                 if 0 <= count < TABLE[node.dtype].bits:  # C leaves the other counts undefined.
                     return _SHIFTS[name]

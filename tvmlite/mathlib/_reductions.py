@@ -14,6 +14,7 @@ from tvmlite.mathlib._builder import (
     Best,
     Builder,
     Parts,
+    Reach,
     bits_of,
     float_of,
     fma,
@@ -25,6 +26,7 @@ from tvmlite.mathlib._program import Fit, Fitted
 _HALF_LN2 = 0.5 * 0.6931471805599453  # Only for intervals, which need not be exact.
 _USUAL_ANGLE = 2.0**14
 _BINADES_IN_A_WINDOW = 21
+_HEADROOM = 32  # A power of two is made this many binades too large, so that it is never subnormal.
 
 
 def _nearest_integer(k: Builder, x: Expr, factor: Expr | float, offset: int = 0) -> tuple[Expr, Expr]:
@@ -130,23 +132,27 @@ def hyperbolic(k: Builder, x: Expr) -> tuple[Expr, Expr, Expr, Expr]:
     return k.let("sum", up + down), k.let("difference", up - down), c, s
 
 
-def gaussian_tail(k: Builder, a: Expr, limit: float, tail: str, rate: Fraction, times_a: bool) -> Expr:
-    """A `tail` that falls like c e^(-rate a^2) / a, for a from 0 to `limit`, and perhaps times a.
+def gaussian_tail(k: Builder, x: Expr, tail: str, rate: Fraction, times_a: bool) -> Expr:
+    """A `tail` that falls like c e^(-rate a^2) / a, at a = |x|: on the right, or on the left and times a.
 
-    It is written c e^(-rate a^2) / (a + h(a)). There h is small, so most of its rounding does not matter.
+    It is written c e^(-rate a^2) / (a + 1/2 + p / q). That ratio is small, so its rounding matters little.
     """
+    # On the side where the tail is added to something larger, it stops short of slow, subnormal numbers.
+    formula, least = "x*" * times_a + tail, float(np.finfo(k.dtype).smallest_subnormal)
+    near, limit = k.numbers("clamp", Reach(formula), Reach(formula, least / 4))
+    a = k.let("a", abs(k.clamp(x, -limit, near) if times_a else k.clamp(x, -near, limit)))
     offset = f"log(pi/({rate}))/2"  # -log(c), both for erfc and for the normal distribution.
     mills = f"exp(-({rate})*x^2 - {offset})/({tail})"
-    p, q = k.fraction("tail", Best(Fit(f"{mills} - x", (0.0, limit)), beside=mills), a, a)
+    p, q = k.fraction("tail", Best(Fit(f"{mills} - x - 1/2", (0.0, limit)), beside=mills), a, a)
     # The square is never rounded: a multiple of 2^-16 near it is taken from it by one fused multiply-add.
     ln2, rest = (k.split(name, Parts(x, 2, unit=2.0**-16)) for name, x in (("ln2", "log(2)"), ("c", offset)))
     scaled = k.let("scaled", a * -float(rate))
     (log2e,) = k.numbers("log2e", Parts("1/log(2)", 1))
-    n, bits = _nearest_integer(k, fma(scaled, a, -rest[0]), log2e, layout(k.precision)[1])
+    n, bits = _nearest_integer(k, fma(scaled, a, -rest[0]), log2e, layout(k.precision)[1] + _HEADROOM)
     r = k.let("r", fma(scaled, a, -fma(n, ln2[0], rest[0])) - fma(n, ln2[1], rest[1]))
     slope = k.let("e", _exp_slope(k, r, _around_zero(k, _HALF_LN2 + 1e-4)))
-    top = k.let("top", a * q) if times_a else q
-    return fma(top * r, slope, top) / fma(a, q, p) * power_of_two(k, bits)
+    top, power = k.let("top", q * 2.0**-_HEADROOM), power_of_two(k, bits)
+    return fma(top * r, slope, top) / fma(a, q, fma(q, 0.5, p)) * (a * power if times_a else power)
 
 
 # By the exponent: log(x) = e ln 2 + log(1 + f).

@@ -32,10 +32,10 @@ def _on_arrays(definition: Definition) -> Callable[..., np.ndarray]:
 
     def function(x: ArrayLike, out: np.ndarray | None = None) -> np.ndarray:
         x = _checked(name, x, out)
-        if kernel := _kernel(name, x.dtype.char):
+        if (kernel := _kernel(name, x.dtype.char)) and kernel.is_default:
             return run(kernel.loops, x, out)
-        y = np.asarray(_intrinsics.get(name).evaluate(np.asarray(x, np.float64)))
-        return y if out is None else converted(y, out)
+        y = kernel(x) if kernel else np.asarray(_intrinsics.get(name).evaluate(np.asarray(x, np.float64)))
+        return converted(y, np.empty(x.shape, x.dtype.char) if out is None else out)
 
     bounds = ", ".join(f"{ulps} ULP in {dtype}" for dtype, ulps in definition.ulps.items())
     function.__name__ = function.__qualname__ = name

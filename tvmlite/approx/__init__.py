@@ -1,11 +1,15 @@
 """Approximations that are derived from a function's definition, with a proven bound on their error."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from tvmlite import _names
+from tvmlite.approx._steps import Steps
+from tvmlite.errors import InputError
 from tvmlite.mathlib._record import Approximation
 
-__all__ = ["Approximation", "fit"]
+__all__ = ["Approximation", "Steps", "define", "fit"]
 _names.attach(__name__)
 
 
@@ -29,3 +33,35 @@ def fit(
     from tvmlite.mathlib._fit import fit_expression  # Loads sympy.
 
     return fit_expression(expression, interval, rtol, atol, outside)
+
+
+def define(
+    expression: str,
+    limits: Sequence[float],
+    domain: Sequence[float] = (-math.inf, math.inf),
+    poles: Mapping[float, float] | None = None,
+) -> Callable[[Callable[[Steps, Any], Any]], Callable[[Steps, Any], Any]]:
+    """Decorates `name(steps, x)`, which computes `expression`, and adds it to the math library.
+
+    `limits` are the values at minus and plus infinity. Outside the closed `domain` the function is NaN, and
+    `poles` maps inputs to their infinite results. Two float32 kernels are derived and proven: one within
+    1 ULP, and one for FastMath. The name then works wherever `exp` does: `relay.name`, `te.name` and so on.
+    Raises InputError if the steps are not the expression, or if their error has no bound.
+    """
+    facts = {"limits": _pair("limits", limits), "domain": _pair("domain", domain), "poles": dict(poles or {})}
+
+    def add(write: Callable[[Steps, Any], Any]) -> Callable[[Steps, Any], Any]:
+        from tvmlite.approx._define import add_function  # Loads sympy.
+
+        add_function(write, expression, **facts)
+        return write
+
+    return add
+
+
+def _pair(name: str, numbers: Sequence[float]) -> tuple[float, float]:
+    try:
+        first, second = map(float, numbers)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be two numbers, such as (0, math.inf), not {numbers!r}") from None
+    return first, second

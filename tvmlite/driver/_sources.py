@@ -14,6 +14,7 @@ from tvmlite.arith._dims import Size
 from tvmlite.codegen._build import generate, library_of, signature_of
 from tvmlite.ir._context import PassContext
 from tvmlite.mathlib._intrinsics import uses_libm
+from tvmlite.mathlib._scalar_kernel import added_functions_digest
 from tvmlite.runtime import _cache
 from tvmlite.runtime._code import Code, KernelSource, digest_of
 from tvmlite.runtime._machine import this_machine
@@ -74,7 +75,13 @@ class _Place:
         sizes = [atom.dim for atom in printer.ranks if not atom.function and not atom.in_loop]
         self.numbered: dict[Size, Size] = {size: _dims.symbol(f"size{n}") for n, size in enumerate(sizes)}
         disabled = PassContext.current().disabled_pass
-        settings = [repr(this_machine()), disabled, uses_libm(), sorted(function._trusted)]
+        settings = [
+            repr(this_machine()),
+            disabled,
+            uses_libm(),
+            added_functions_digest(),
+            sorted(function._trusted),
+        ]
         self.name = f"sources/{digest_of(json.dumps([_compiler_digest(), settings, text]).encode())}"
 
     def read(self, entry: str, function: PrimFunc) -> tuple[KernelSource, Signature] | None:

@@ -104,6 +104,10 @@ class Builder(Program):
             return self.record.numerator, self.record.denominator
         return self.record.constant(name), dict(self.record.constants).get(f"{name}_denominator", (1.0,))
 
+    def expect(self, low: float, high: float) -> None:
+        """A narrow kernel holds only for these inputs. Its rare lanes take the wide one."""
+        self.usual = None if self.is_wide else (low, high)
+
     def constant(self, name: str, formula: str) -> Expr:
         """The float nearest to a formula such as "log(2)"."""
         (value,) = self.split(name, Parts(formula, 1))

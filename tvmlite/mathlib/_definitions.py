@@ -69,10 +69,6 @@ def define(expression: str, limits: tuple[float, float], **facts: Any) -> Callab
     return add
 
 
-def _unless_wide(k: Builder, low: float, high: float) -> None:
-    k.usual = None if k.is_wide else (low, high)
-
-
 @define(
     "exp(x)", (0.0, inf), range=_POSITIVE, ulps={"float32": 1, "float64": 2},
     tiers={"float32": Tier(goal=2.0**-26)},
@@ -87,28 +83,28 @@ def expm1(k: Builder, x: Expr) -> Expr:
     """exp(x) - 1, accurate near 0."""
     mantissa, bias = layout(k.dtype)
     low, high = k.binades("clamp", -mantissa - 3, bias + 2 * k.is_wide)
-    _unless_wide(k, -inf, high)
+    k.expect(-inf, high)
     return copysign(reduce.expm1(k, k.let("a", k.clamp(x, low, high if k.is_wide else None))), x)
 
 
 @define("log(x)", (nan, inf), domain=_POSITIVE, poles={0.0: -inf}, ulps=_BOTH)
 def log(k: Builder, x: Expr) -> Expr:
     """Natural logarithm."""
-    _unless_wide(k, *reduce.usual_for_log(k))
+    k.expect(*reduce.usual_for_log(k))
     return reduce.log(k, x)
 
 
 @define("log1p(x)", (nan, inf), domain=(-1.0, inf), poles={-1.0: -inf})
 def log1p(k: Builder, x: Expr) -> Expr:
     """log(1 + x), accurate near 0."""
-    _unless_wide(k, _under_one(k, -1), reduce.usual_for_log(k)[1])
+    k.expect(_under_one(k, -1), reduce.usual_for_log(k)[1])
     return copysign(reduce.log(k, x, plus_one=True), x)
 
 
 @define("log2(x)", (nan, inf), domain=_POSITIVE, poles={0.0: -inf})
 def log2(k: Builder, x: Expr) -> Expr:
     """Logarithm to base 2."""
-    _unless_wide(k, *reduce.usual_for_log(k))
+    k.expect(*reduce.usual_for_log(k))
     e, f = reduce.by_exponent(k, x)
     return fma(reduce.log1p_near_zero(k, f), k.constant("log2e", "1/log(2)"), e)
 
@@ -116,7 +112,7 @@ def log2(k: Builder, x: Expr) -> Expr:
 @define("log10(x)", (nan, inf), domain=_POSITIVE, poles={0.0: -inf})
 def log10(k: Builder, x: Expr) -> Expr:
     """Logarithm to base 10."""
-    _unless_wide(k, *reduce.usual_for_log(k))
+    k.expect(*reduce.usual_for_log(k))
     e, f = reduce.by_exponent(k, x)
     return fma(
         reduce.log1p_near_zero(k, f), k.constant("log10e", "1/log(10)"), e * k.constant("log2", "log10(2)")
@@ -199,7 +195,7 @@ def tanh(k: Builder, x: Expr) -> Expr:
 @define("asinh(x)", (-inf, inf))
 def asinh(k: Builder, x: Expr) -> Expr:
     """Inverse hyperbolic sine."""
-    _unless_wide(k, -_squarable(k), _squarable(k))
+    k.expect(-_squarable(k), _squarable(k))
     a = k.let("a", abs(x))
     t = k.let("t", a * a)
     large = k.let("large", reduce.log(k, k.let("u", a + sqrt(fma(a, a, 1.0)))))
@@ -210,14 +206,14 @@ def asinh(k: Builder, x: Expr) -> Expr:
 @define("acosh(x)", (nan, inf), domain=(1.0, inf), range=_POSITIVE)
 def acosh(k: Builder, x: Expr) -> Expr:
     """Inverse hyperbolic cosine."""
-    _unless_wide(k, 1.0, _squarable(k))
+    k.expect(1.0, _squarable(k))
     return reduce.log(k, k.let("g", x - 1.0 + sqrt(fma(x, x, -1.0))), plus_one=True)
 
 
 @define("atanh(x)", (nan, nan), domain=_UNIT, poles={-1.0: -inf, 1.0: inf})
 def atanh(k: Builder, x: Expr) -> Expr:
     """Inverse hyperbolic tangent."""
-    _unless_wide(k, _under_one(k, -1), _under_one(k, 1))
+    k.expect(_under_one(k, -1), _under_one(k, 1))
     a = k.let("a", abs(x))
     return copysign(reduce.log(k, k.let("g", (a + a) / (1.0 - a)), plus_one=True) * 0.5, x)
 
@@ -269,7 +265,7 @@ def silu(k: Builder, x: Expr) -> Expr:
     """x * sigmoid(x)."""
     mantissa, bias = layout(k.dtype)
     low, high = k.binades("clamp", -bias - 2 * mantissa if k.is_wide else -bias, mantissa + 3)
-    _unless_wide(k, low, inf)
+    k.expect(low, inf)
     x = k.let("a", k.clamp(x, low)) if k.is_wide else x
     return x / k.claim(reduce.normal_exp(k, -k.clamp(x, high=high)) + 1.0, "1 + exp(-x)")
 

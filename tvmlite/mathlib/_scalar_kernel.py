@@ -202,7 +202,7 @@ def default_kernel(function: str, dtype: str) -> ScalarKernel | None:
 
 def default_kernels() -> dict[tuple[str, str], ScalarKernel]:
     """The fast ones."""
-    return {(f, dtype): _standard(f, dtype) for f in FUNCTIONS for dtype in fast_dtypes(f)}
+    return {(f, dtype): _standard(f, dtype) for f in (*DEFINITIONS, "softmax") for dtype in fast_dtypes(f)}
 
 
 def choose_kernel(
@@ -247,7 +247,7 @@ def _within(function: str, dtype: str, rtol: float) -> ScalarKernel | None:
     shipped = [default, exact_kernel(function, dtype)] if has_exact else [default]
     good_enough = [kernel for kernel in shipped if kernel.rtol and kernel.rtol <= rtol]
     best = min(good_enough, key=lambda kernel: kernel.cost, default=None)
-    name = f"fits/{function}-{dtype}-{rtol!r}-{_generator_digest()}.json"
+    name = f"fits/{function}-{dtype}-{rtol!r}-{_generator_digest()}{added_functions_digest()}.json"
     try:
         record = _read_fit(_cache.read(name) or b"")
     except (ValueError, KeyError, TypeError):  # Absent or damaged.
@@ -273,6 +273,13 @@ def _generator_digest() -> str:
     """Cached fits last only as long as the code that derived and proved them."""
     sources = b"".join(path.read_bytes() for path in sorted(TABLES.parent.glob("*.py")))
     return hashlib.sha256(sources).hexdigest()[:12]
+
+
+def added_functions_digest() -> str:
+    """For the keys of caches: in another run, a name from `approx.define` may have other steps."""
+    added = [(name, each.expression) for name, each in DEFINITIONS.items() if name not in FUNCTIONS]
+    facts = [(text, _standard(name).source, _standard(name, "float32").source) for name, text in added]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12] if facts else ""
 
 
 def kernel_of_record(record: Approximation | Mapping[str, Any] | str | os.PathLike[str]) -> ScalarKernel:

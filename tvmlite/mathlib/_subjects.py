@@ -42,7 +42,7 @@ def library_subject(
     elif tier == "exact":
         is_rounded = definition.correctly_rounded or is_widened(dtype)
         ulps = CORRECTLY_ROUNDED if is_rounded else 1
-        promise = promise_of_function(definition, dtype, ulps, is_monotonic=True)
+        promise = promise_of_function(definition, dtype, ulps, is_monotonic=is_rounded)
     else:
         promise = promise_of_function(definition, dtype, 1 if is_widened(dtype) else definition.ulps[dtype])
     tier = "rtol" if rtol is not None else table if table and not kernel.is_default else tier

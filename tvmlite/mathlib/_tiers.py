@@ -22,6 +22,10 @@ _SOFTMAX_GOALS = {"float32": 2.0**-23, "float64": 2.0**-55}
 #: Leaves a handful of the 2^32 inputs misrounded. One more term would cost as much as patching two of them.
 _EXACT_GOAL, _ONE_ULP_GOAL = 2.0**-52, 2.0**-28
 _MOST_EXCEPTIONS = 40
+ADVICE = (
+    "Look for a difference that cancels, a step that overflows, or an argument that leaves its fit's interval; "
+    "in float32, such inputs can be left out of the usual ones."
+)
 #: The goals that a tolerance's fits may have. The ladder is the same for every tolerance, so a looser one
 #: reaches each design that a tighter one does, and is never given a dearer kernel.
 _GOALS = [0.95 * 10 ** (-rung / 8) for rung in range(8, 140)]
@@ -38,11 +42,16 @@ def _design(function: str, dtype: str, precision: str, tier: str, goal: float, g
     return Design(function, definition.expression, dtype, precision, form, own.goal or goal, gap)
 
 
-def exact_record(function: str) -> Approximation:
-    """Computes in float64, rounds once, and lists the inputs that this gets wrong."""
+def wide_record(function: str) -> Approximation:
+    """Computes in float64, and rounds once."""
     definition = DEFINITIONS[function]
     goal = _EXACT_GOAL if definition.correctly_rounded else _ONE_ULP_GOAL
-    record = derive(_design(function, "float32", "float64", "exact", goal), definition)
+    return derive(_design(function, "float32", "float64", "exact", goal), definition)
+
+
+def exact_record(function: str) -> Approximation:
+    """The wide one, with a list of the inputs that it gets wrong."""
+    definition, record = DEFINITIONS[function], wide_record(function)
     hard = hard_cases(function) if definition.correctly_rounded else np.float32([])
     suspects = np.concatenate([hard, -hard, np.float32([0, -0.0, np.inf, -np.inf, *definition.poles])])
     every_half = np.arange(2**16, dtype="uint16").view("float16").astype("float32")
@@ -80,7 +89,7 @@ def fast_record(function: str, dtype: str) -> Approximation:
     record = derive(design, DEFINITIONS.get(function))
     record = _clamped_at_one(record, design.expression) if design.form is odd else record
     if not (bound := proven_bound(record)) < 1:
-        raise InputError(f"no bound could be proven for the {dtype} {function}; check its form's marks")
+        raise InputError(f"no bound could be proven for {function} in {dtype}. {ADVICE}")
     return replace(record, rtol=round_up(bound))
 
 

@@ -10,7 +10,6 @@ from tvmlite.errors import FormatError, TypeCheckError, UnsupportedError
 from tvmlite.mathlib._definitions import DEFINITIONS
 from tvmlite.mathlib._record import Approximation
 from tvmlite.mathlib._scalar_kernel import (
-    FUNCTIONS,
     ScalarKernel,
     choose_kernel,
     default_kernels,
@@ -41,7 +40,7 @@ def _kernel(name: str, records: Mapping[str, str]) -> ScalarKernel:
     record = Approximation.from_dict(json.loads(records[name]))
     # The name goes into generated code, so it must be the one that the record itself would get.
     names = [f"approximation_{record._digest()}"]
-    if record.function in FUNCTIONS:
+    if record.function in (*DEFINITIONS, "softmax"):
         names.append(f"fast_{record.function}_f{record.dtype[-2:]}_{record._digest()}")
         published = choose_kernel(record.function, record.dtype, table="published")
         if published and published.name == name and published.record.to_dict() == record.to_dict():

@@ -1,0 +1,80 @@
+"""`approx.define` changes the whole process, so each test that adds a function has one of its own."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tvmlite import approx, relay
+from tvmlite.errors import InputError
+
+ADD_AND_RUN = """
+import numpy as np
+from tvmlite import approx, fastmath, relay
+
+@approx.define("log(1 + x^2)", limits=(np.inf, np.inf))
+def bowl(steps, x):
+    steps.usual(-1e18, 1e18)
+    return steps.log1p(x * x)
+
+data = np.float32([0, 1e-10, -0.5, 3, 1e30, np.inf, np.nan])
+x = relay.var("x", shape=data.shape)
+for passes, rtol in (([], 2**-23), (["FastMath"], 4 * 2**-23)):
+    with relay.build_config(opt_level=3, required_pass=passes):
+        executor = relay.build(relay.Function([x], relay.bowl(x)), "llvm")["default"]()
+    executor.run(x=data)
+    found = executor.get_output(0).numpy()
+    np.testing.assert_allclose(found, np.log1p(data.astype("float64") ** 2), rtol=rtol)
+np.testing.assert_array_equal(fastmath.bowl(data), found)
+"""
+SAME_NAME = """
+import numpy as np
+from tvmlite import approx, relay
+
+@approx.define("{0}*exp(x)", limits=(0 * {0}, {0} * np.inf))
+def scaled(steps, x):
+    return steps.exp(x) * {0}
+
+x = relay.var("x", shape=(2,))
+executor = relay.build(relay.Function([x], relay.scaled(x)), "llvm")["default"]()
+executor.run(x=np.float32([0, 0]))
+print(executor.get_output(0).numpy()[0])
+"""
+
+
+def output_of(script):
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_a_defined_function_is_right_in_both_tiers_and_in_rare_lanes():
+    assert output_of(ADD_AND_RUN) == ""
+
+
+def test_the_cache_does_not_confuse_two_definitions_of_one_name():
+    assert [output_of(SAME_NAME.format(factor)) for factor in (1.0, -1.0)] == ["1.0", "-1.0"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "limits", "write", "message"),
+    [
+        ("exp(x)", (0, float("inf")), lambda s, x: s.exp(-x), "do not compute exp"),
+        ("expm1(x)", (-1, float("inf")), lambda s, x: s.exp(x) - 1, "cancels"),
+        ("exp(x)", (0, float("inf")), lambda s, x: 1.0, "must return a value"),
+        ("exp(x)", 0, lambda s, x: s.exp(x), "limits must be two numbers"),
+    ],
+)
+def test_a_bad_definition_is_refused_and_leaves_nothing(expression, limits, write, message):
+    write.__name__ = "spoiled"
+    with pytest.raises(InputError, match=message):
+        approx.define(expression, limits)(write)
+    assert not hasattr(relay, "spoiled")
+
+
+def test_a_taken_name_is_refused():
+    def exp(steps, x):
+        return steps.exp(x)
+
+    with pytest.raises(InputError, match="taken"):
+        approx.define("exp(x)", (0, float("inf")))(exp)

@@ -1,0 +1,78 @@
+"""Adds a user's function to the math library, once both of its tiers are derived and proven."""
+
+import contextlib
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tvmlite.approx._register import check_name, register_function
+from tvmlite.approx._steps import Steps, steps_on
+from tvmlite.arith._dtypes import unit_roundoff
+from tvmlite.arith._expr import Expr
+from tvmlite.errors import InputError
+from tvmlite.mathlib import _tiers
+from tvmlite.mathlib._builder import Builder
+from tvmlite.mathlib._definitions import DEFINITIONS, Definition
+from tvmlite.mathlib._identity import identity_holds
+from tvmlite.mathlib._parse import parse
+from tvmlite.mathlib._record import Approximation
+
+_U = unit_roundoff("float32")
+
+
+def add_function(write: Callable[[Steps, Expr], Expr], expression: str, **facts: Any) -> None:
+    check_name(name := getattr(write, "__name__", None))
+    parse(expression)
+
+    def form(k: Builder, x: Expr) -> Expr:
+        if not isinstance(result := write(steps_on(k), x), Expr):
+            raise InputError(f"{name} must return a value that it computes from x, not {result!r}")
+        return result
+
+    form.__name__ = f"steps_of_{name}"
+    description = (inspect.getdoc(write) or f"{expression}.").partition("\n")[0]
+    definition = Definition(
+        str(name), expression, description, form, correctly_rounded=False, is_in_libm=False, **facts
+    )
+    with _on_trial(definition):
+        exact, fast = _proven_tiers(definition)
+        _compare_special_values(definition, exact, fast)
+    register_function(replace(definition, ulps={"float32": math.ceil(fast.rtol / _U)}))
+
+
+@contextlib.contextmanager
+def _on_trial(definition: Definition) -> Iterator[None]:
+    DEFINITIONS[definition.name] = definition
+    try:
+        yield
+    finally:
+        del DEFINITIONS[definition.name]
+
+
+def _proven_tiers(definition: Definition) -> tuple[Approximation, Approximation]:
+    name, expression = definition.name, definition.expression
+    wide = _tiers.wide_record(name)
+    if not identity_holds(wide._program(), expression, definition.domain):
+        raise InputError(f"in real arithmetic, the steps of {name} do not compute {expression}")
+    # The final rounding takes u, and leaves half an ULP, which is at least u / 2.
+    if not _tiers.proven_bound(wide) <= 1.5 * _U:
+        raise InputError(f"even in float64, {name} is not proven to be within 1 ULP. {_tiers.ADVICE}")
+    return _tiers.exact_record(name), _tiers.fast_record(name, "float32")
+
+
+def _compare_special_values(definition: Definition, exact: Approximation, fast: Approximation) -> None:
+    """The proofs are about finite results of finite inputs."""
+    (low, high), usual = definition.domain, fast._program().usual or (-math.inf, math.inf)
+    beyond = np.nextafter(np.float32([low, high]), np.float32([-np.inf, np.inf]))
+    x = np.float32([-np.inf, np.inf, *beyond, low - 1, high + 1, *definition.poles])
+    x = x[(usual[0] <= x) & (x <= usual[1])]
+    for argument, found, right in zip(x, fast(x), exact(x)):
+        if not np.isclose(found, right, rtol=fast.rtol, atol=0, equal_nan=True):
+            raise InputError(
+                f"in float32 the steps of {definition.name} give {found} at {argument}, not {right}; "
+                "leave that input out with steps.usual(low, high)"
+            )

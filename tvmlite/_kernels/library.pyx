@@ -175,15 +175,15 @@ cdef inline float exact_log_f32 "exact_log_f32"(float x) noexcept nogil:
     cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
     cdef float result = <float>fp64.fma(e, 0.6931471805599453, y)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(0x7fc00000U if (x < <float>0.0) else fp32.to_bits(result)))
-    bits = 0xff800000U if (key == 0) else bits
-    bits = 0xc08e158fU if (key == 0x3c413d3aU) else bits
-    bits = 0x400fe5e7U if (key == 0x41178febU) else bits
-    bits = 0x418f034bU if (key == 0x4c5d65a5U) else bits
-    bits = 0x4254d1f9U if (key == 0x65d890d3U) else bits
-    bits = 0x42845a89U if (key == 0x6f31a8ecU) else bits
-    bits = 0x7f800000U if (key == 0x7f800000U) else bits
-    bits = 0xff800000U if (key == 0x80000000U) else bits
+    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result))))
+    bits = fp32.pick(key == 0, 0xff800000U, bits)
+    bits = fp32.pick(key == 0x3c413d3aU, 0xc08e158fU, bits)
+    bits = fp32.pick(key == 0x41178febU, 0x400fe5e7U, bits)
+    bits = fp32.pick(key == 0x4c5d65a5U, 0x418f034bU, bits)
+    bits = fp32.pick(key == 0x65d890d3U, 0x4254d1f9U, bits)
+    bits = fp32.pick(key == 0x6f31a8ecU, 0x42845a89U, bits)
+    bits = fp32.pick(key == 0x7f800000U, 0x7f800000U, bits)
+    bits = fp32.pick(key == 0x80000000U, 0xff800000U, bits)
     return fp32.from_bits(bits)
 
 
@@ -273,18 +273,18 @@ cdef inline float exact_log1p_f32 "exact_log1p_f32"(float x) noexcept nogil:
     cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
     cdef float result = <float>fp64.copysign(fp64.fma(e, 0.6931471805599453, y), <double>x)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(0x7fc00000U if (x < <float>-1.0) else fp32.to_bits(result)))
-    bits = 0x353fffffU if (key == 0x35400003U) else bits
-    bits = 0x370ffff3U if (key == 0x3710001bU) else bits
-    bits = 0x3ecdeee1U if (key == 0x3efd81adU) else bits
-    bits = 0x400fe5e7U if (key == 0x41078febU) else bits
-    bits = 0x4254d1f9U if (key == 0x65d890d3U) else bits
-    bits = 0x42845a89U if (key == 0x6f31a8ecU) else bits
-    bits = 0x7f800000U if (key == 0x7f800000U) else bits
-    bits = 0xb5400001U if (key == 0xb53ffffdU) else bits
-    bits = 0xb710000dU if (key == 0xb70fffe5U) else bits
-    bits = 0xbb0ef0a5U if (key == 0xbb0ec8c4U) else bits
-    bits = 0xff800000U if (key == 0xbf800000U) else bits
+    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>-1.0, 0x7fc00000U, fp32.to_bits(result))))
+    bits = fp32.pick(key == 0x35400003U, 0x353fffffU, bits)
+    bits = fp32.pick(key == 0x3710001bU, 0x370ffff3U, bits)
+    bits = fp32.pick(key == 0x3efd81adU, 0x3ecdeee1U, bits)
+    bits = fp32.pick(key == 0x41078febU, 0x400fe5e7U, bits)
+    bits = fp32.pick(key == 0x65d890d3U, 0x4254d1f9U, bits)
+    bits = fp32.pick(key == 0x6f31a8ecU, 0x42845a89U, bits)
+    bits = fp32.pick(key == 0x7f800000U, 0x7f800000U, bits)
+    bits = fp32.pick(key == 0xb53ffffdU, 0xb5400001U, bits)
+    bits = fp32.pick(key == 0xb70fffe5U, 0xb710000dU, bits)
+    bits = fp32.pick(key == 0xbb0ec8c4U, 0xbb0ef0a5U, bits)
+    bits = fp32.pick(key == 0xbf800000U, 0xff800000U, bits)
     return fp32.from_bits(bits)
 
 
@@ -344,10 +344,10 @@ cdef inline float exact_log2_f32 "exact_log2_f32"(float x) noexcept nogil:
     cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
     cdef float result = <float>fp64.fma(y, 1.4426950408889634, e)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(0x7fc00000U if (x < <float>0.0) else fp32.to_bits(result)))
-    bits = 0xff800000U if (key == 0) else bits
-    bits = 0x7f800000U if (key == 0x7f800000U) else bits
-    bits = 0xff800000U if (key == 0x80000000U) else bits
+    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result))))
+    bits = fp32.pick(key == 0, 0xff800000U, bits)
+    bits = fp32.pick(key == 0x7f800000U, 0x7f800000U, bits)
+    bits = fp32.pick(key == 0x80000000U, 0xff800000U, bits)
     return fp32.from_bits(bits)
 
 
@@ -406,13 +406,13 @@ cdef inline float exact_log10_f32 "exact_log10_f32"(float x) noexcept nogil:
     cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
     cdef float result = <float>fp64.fma(y, 0.4342944819032518, e * 0.3010299956639812)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(0x7fc00000U if (x < <float>0.0) else fp32.to_bits(result)))
-    bits = 0xff800000U if (key == 0) else bits
-    bits = 0xc1e99d23U if (key == 0xefeee7aU) else bits
-    bits = 0xc1dad957U if (key == 0x120b93dcU) else bits
-    bits = 0xc1d2d957U if (key == 0x13ae78d3U) else bits
-    bits = 0x7f800000U if (key == 0x7f800000U) else bits
-    bits = 0xff800000U if (key == 0x80000000U) else bits
+    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result))))
+    bits = fp32.pick(key == 0, 0xff800000U, bits)
+    bits = fp32.pick(key == 0xefeee7aU, 0xc1e99d23U, bits)
+    bits = fp32.pick(key == 0x120b93dcU, 0xc1dad957U, bits)
+    bits = fp32.pick(key == 0x13ae78d3U, 0xc1d2d957U, bits)
+    bits = fp32.pick(key == 0x7f800000U, 0x7f800000U, bits)
+    bits = fp32.pick(key == 0x80000000U, 0xff800000U, bits)
     return fp32.from_bits(bits)
 
 
@@ -494,8 +494,8 @@ cdef inline float exact_sin_f32 "exact_sin_f32"(float x) noexcept nogil:
     cdef double y = s if ((fp64.to_bits(shifted) & 1) == 0) else c
     cdef unsigned int key = fp32.to_bits(x)
     cdef unsigned int bits = fp32.to_bits(<float>fp64.from_bits(fp64.to_bits(y) ^ ((fp64.to_bits(shifted) & 2) << 62)))
-    bits = 0xbeb1fa5dU if (key == 0x46199998U) else bits
-    bits = 0x3eb1fa5dU if (key == 0xc6199998U) else bits
+    bits = fp32.pick(key == 0x46199998U, 0xbeb1fa5dU, bits)
+    bits = fp32.pick(key == 0xc6199998U, 0x3eb1fa5dU, bits)
     return fp32.from_bits(bits)
 
 
@@ -614,12 +614,12 @@ cdef inline float exact_cos_f32 "exact_cos_f32"(float x) noexcept nogil:
     cdef double y = s if ((fp64.to_bits(shifted) & 1) == 0) else c
     cdef unsigned int key = fp32.to_bits(x)
     cdef unsigned int bits = fp32.to_bits(<float>fp64.from_bits(fp64.to_bits(y) ^ ((fp64.to_bits(shifted) & 2) << 62)))
-    bits = 0x3f7f14bbU if (key == 0x5f18b878U) else bits
-    bits = 0x3f78142fU if (key == 0x6115cb11U) else bits
-    bits = 0x3f798bb5U if (key == 0x7908cd73U) else bits
-    bits = 0x3f7f14bbU if (key == 0xdf18b878U) else bits
-    bits = 0x3f78142fU if (key == 0xe115cb11U) else bits
-    bits = 0x3f798bb5U if (key == 0xf908cd73U) else bits
+    bits = fp32.pick(key == 0x5f18b878U, 0x3f7f14bbU, bits)
+    bits = fp32.pick(key == 0x6115cb11U, 0x3f78142fU, bits)
+    bits = fp32.pick(key == 0x7908cd73U, 0x3f798bb5U, bits)
+    bits = fp32.pick(key == 0xdf18b878U, 0x3f7f14bbU, bits)
+    bits = fp32.pick(key == 0xe115cb11U, 0x3f78142fU, bits)
+    bits = fp32.pick(key == 0xf908cd73U, 0x3f798bb5U, bits)
     return fp32.from_bits(bits)
 
 
@@ -787,7 +787,7 @@ cdef inline float exact_asin_f32 "exact_asin_f32"(float x) noexcept nogil:
     p = fp64.fma(p, t, 0.16666666666665264)
     cdef double y = fp64.fma(p, z * t, z)
     cdef float result = <float>fp64.copysign(fp64.fma(y, -2.0, 1.5707963267948966) if is_large else y, <double>x)
-    return fp32.from_bits(0x7fc00000U if ((x < <float>-1.0) | (x > <float>1.0)) else fp32.to_bits(result))
+    return fp32.from_bits(fp32.pick((x < <float>-1.0) | (x > <float>1.0), 0x7fc00000U, fp32.to_bits(result)))
 
 
 cdef void exact_asin_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
@@ -845,9 +845,9 @@ cdef inline float exact_acos_f32 "exact_acos_f32"(float x) noexcept nogil:
     cdef double end = fp64.fma(y, -2.0, 3.141592653589793) if (<double>x < 0.0) else (y + y)
     cdef float result = <float>(end if is_large else (1.5707963267948966 - fp64.copysign(y, <double>x)))
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(0x7fc00000U if ((x < <float>-1.0) | (x > <float>1.0)) else fp32.to_bits(result)))
-    bits = 0x3fc90fdbU if (key == 0x328885a3U) else bits
-    bits = 0x3fc907b5U if (key == 0x39826222U) else bits
+    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick((x < <float>-1.0) | (x > <float>1.0), 0x7fc00000U, fp32.to_bits(result))))
+    bits = fp32.pick(key == 0x328885a3U, 0x3fc90fdbU, bits)
+    bits = fp32.pick(key == 0x39826222U, 0x3fc907b5U, bits)
     return fp32.from_bits(bits)
 
 
@@ -972,8 +972,8 @@ cdef inline float exact_sinh_f32 "exact_sinh_f32"(float x) noexcept nogil:
     cdef double difference = up - down
     cdef unsigned int key = fp32.to_bits(x)
     cdef unsigned int bits2 = fp32.to_bits(<float>fp64.copysign(fp64.fma(sum, s, fp64.fma(difference, c, difference)), <double>x))
-    bits2 = 0x3a1285ffU if (key == 0x3a1285ffU) else bits2
-    bits2 = 0xba1285ffU if (key == 0xba1285ffU) else bits2
+    bits2 = fp32.pick(key == 0x3a1285ffU, 0x3a1285ffU, bits2)
+    bits2 = fp32.pick(key == 0xba1285ffU, 0xba1285ffU, bits2)
     return fp32.from_bits(bits2)
 
 
@@ -1199,14 +1199,14 @@ cdef inline float exact_asinh_f32 "exact_asinh_f32"(float x) noexcept nogil:
     p = fp64.fma(p, t, -0.1666666666666033)
     cdef unsigned int key = fp32.to_bits(x)
     cdef unsigned int bits = fp32.to_bits(<float>fp64.copysign(fp64.fma(p, a * t, a) if (a < 0.625) else large, <double>x))
-    bits = 0x418f034bU if (key == 0x4bdd65a5U) else bits
-    bits = 0x4254d1f9U if (key == 0x655890d3U) else bits
-    bits = 0x42845a89U if (key == 0x6eb1a8ecU) else bits
-    bits = 0x7f800000U if (key == 0x7f800000U) else bits
-    bits = 0xc18f034bU if (key == 0xcbdd65a5U) else bits
-    bits = 0xc254d1f9U if (key == 0xe55890d3U) else bits
-    bits = 0xc2845a89U if (key == 0xeeb1a8ecU) else bits
-    bits = 0xff800000U if (key == 0xff800000U) else bits
+    bits = fp32.pick(key == 0x4bdd65a5U, 0x418f034bU, bits)
+    bits = fp32.pick(key == 0x655890d3U, 0x4254d1f9U, bits)
+    bits = fp32.pick(key == 0x6eb1a8ecU, 0x42845a89U, bits)
+    bits = fp32.pick(key == 0x7f800000U, 0x7f800000U, bits)
+    bits = fp32.pick(key == 0xcbdd65a5U, 0xc18f034bU, bits)
+    bits = fp32.pick(key == 0xe55890d3U, 0xc254d1f9U, bits)
+    bits = fp32.pick(key == 0xeeb1a8ecU, 0xc2845a89U, bits)
+    bits = fp32.pick(key == 0xff800000U, 0xff800000U, bits)
     return fp32.from_bits(bits)
 
 
@@ -1275,10 +1275,10 @@ cdef inline float exact_acosh_f32 "exact_acosh_f32"(float x) noexcept nogil:
     cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
     cdef float result = <float>fp64.fma(e, 0.6931471805599453, y)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(0x7fc00000U if (x < <float>1.0) else fp32.to_bits(result)))
-    bits = 0x4254d1f9U if (key == 0x655890d3U) else bits
-    bits = 0x42845a89U if (key == 0x6eb1a8ecU) else bits
-    bits = 0x7f800000U if (key == 0x7f800000U) else bits
+    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>1.0, 0x7fc00000U, fp32.to_bits(result))))
+    bits = fp32.pick(key == 0x655890d3U, 0x4254d1f9U, bits)
+    bits = fp32.pick(key == 0x6eb1a8ecU, 0x42845a89U, bits)
+    bits = fp32.pick(key == 0x7f800000U, 0x7f800000U, bits)
     return fp32.from_bits(bits)
 
 
@@ -1342,9 +1342,9 @@ cdef inline float exact_atanh_f32 "exact_atanh_f32"(float x) noexcept nogil:
     cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
     cdef float result = <float>fp64.copysign(fp64.fma(e, 0.6931471805599453, y) * 0.5, <double>x)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(0x7fc00000U if ((x < <float>-1.0) | (x > <float>1.0)) else fp32.to_bits(result)))
-    bits = 0x7f800000U if (key == 0x3f800000U) else bits
-    bits = 0xff800000U if (key == 0xbf800000U) else bits
+    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick((x < <float>-1.0) | (x > <float>1.0), 0x7fc00000U, fp32.to_bits(result))))
+    bits = fp32.pick(key == 0x3f800000U, 0x7f800000U, bits)
+    bits = fp32.pick(key == 0xbf800000U, 0xff800000U, bits)
     return fp32.from_bits(bits)
 
 
@@ -1514,7 +1514,7 @@ cdef inline float exact_sigmoid_f32 "exact_sigmoid_f32"(float x) noexcept nogil:
     cdef double e = p * fp64.from_bits(fp64.to_bits(shifted) << 52)
     cdef unsigned int key = fp32.to_bits(x)
     cdef unsigned int bits = fp32.to_bits(<float>(fp64.fma(<double>x, 0.2499999962747097, 0.5) if (fp64.fabs(<double>x) < 0.00048828125) else fp64.divide(e, e + 6.552619508286221e+22)))
-    bits = 0x3effdb5fU if (key == 0xba928601U) else bits
+    bits = fp32.pick(key == 0xba928601U, 0x3effdb5fU, bits)
     return fp32.from_bits(bits)
 
 
@@ -1585,27 +1585,29 @@ cdef extern from "primitives.h":
 
 
 cdef inline float exact_erfc_f32 "exact_erfc_f32"(float x) noexcept nogil:
-    cdef double a = fp64.at_most(fp64.fabs(<double>x), 10.09375)
-    cdef double p = fp64.fma(a, 0.007050210110087355, 0.0596290909634953)
-    p = fp64.fma(p, a, 0.23478400496028337)
-    p = fp64.fma(p, a, 0.5026658110379104)
-    p = fp64.fma(p, a, 0.5641895839171452)
-    cdef double q = fp64.fma(a, 0.014099005480900461, 0.1193081778378405)
-    q = fp64.fma(q, a, 0.48289680785139516)
-    q = fp64.fma(q, a, 1.1315746730508538)
-    q = fp64.fma(q, a, 1.5350267148377768)
+    cdef double a = fp64.fabs(fp64.at_most(fp64.at_least(<double>x, -4.09375), 10.09375))
+    cdef double p = fp64.fma(a, -0.005913886068466259, -0.04655203162732933)
+    p = fp64.fma(p, a, -0.16759869281122086)
+    p = fp64.fma(p, a, -0.31658424059540385)
+    p = fp64.fma(p, a, -0.2681734973668273)
+    p = fp64.fma(p, a, 0.06418958367631811)
+    cdef double q = fp64.fma(a, 0.01182757831955043, 0.1049396248240438)
+    q = fp64.fma(q, a, 0.4399919353477102)
+    q = fp64.fma(q, a, 1.0628884790824522)
+    q = fp64.fma(q, a, 1.4832117823452755)
     q = fp64.fma(q, a, 1.0)
     cdef double scaled = a * -1.0
-    cdef double shifted = fp64.fma(fp64.fma(scaled, a, -0.5723724365234375), 1.4426950408889634, 6755399441056767.0)
-    cdef double n = shifted - 6755399441056767.0
+    cdef double shifted = fp64.fma(fp64.fma(scaled, a, -0.5723724365234375), 1.4426950408889634, 6755399441056799.0)
+    cdef double n = shifted - 6755399441056799.0
     cdef double r = fp64.fma(scaled, a, -fp64.fma(n, 0.693145751953125, 0.5723724365234375)) - fp64.fma(n, 1.4286068203094173e-06, -7.493598737412928e-06)
     cdef double p2 = fp64.fma(r, 0.00138436475487033, 0.008374178748833325)
     p2 = fp64.fma(p2, r, 0.041668003227969326)
     p2 = fp64.fma(p2, r, 0.16666430993896475)
     p2 = fp64.fma(p2, r, 0.499999942003353)
     cdef double e = fp64.fma(p2, r, 1.000000032219324)
+    cdef double top = q * 2.3283064365386963e-10
     cdef double power = fp64.from_bits(fp64.to_bits(shifted) << 52)
-    cdef double y = fp64.divide(fp64.fma(q * r, e, q), fp64.fma(a, q, p)) * power
+    cdef double y = fp64.divide(fp64.fma(top * r, e, top), fp64.fma(a, q, fp64.fma(q, 0.5, p))) * power
     return <float>((2.0 - y) if (<double>x < 0.0) else y)
 
 
@@ -1614,38 +1616,39 @@ cdef void exact_erfc_f32_loop(const float* x, float* out, Py_ssize_t count, Py_s
         out[i] = exact_erfc_f32(x[i])
 
 
-# erfc: relative error at most 7.91e-07.
+# erfc: relative error at most 8.13e-07.
 cdef extern from "primitives.h":
-    "TVMLITE_INLINE float fast_erfc_f32_usual(float);"
+    "TVMLITE_INLINE float fast_erfc_f32(float);"
 
 
-cdef inline float fast_erfc_f32_usual "fast_erfc_f32_usual"(float x) noexcept nogil:
-    cdef float a = fp32.at_most(fp32.fabs(x), 9.1640625)
-    cdef float p = fp32.fma(a, 3.074633e-06, 0.019226091)
-    p = fp32.fma(p, a, 0.12938888)
-    p = fp32.fma(p, a, 0.3648725)
-    p = fp32.fma(p, a, 0.56418955)
-    cdef float q = fp32.fma(a, 0.038641706, 0.25626904)
-    q = fp32.fma(q, a, 0.78748965)
-    q = fp32.fma(q, a, 1.2907919)
+cdef inline float fast_erfc_f32 "fast_erfc_f32"(float x) noexcept nogil:
+    cdef float a = fp32.fabs(fp32.at_most(fp32.at_least(x, -4.09375), 10.09375))
+    cdef float p = fp32.fma(a, -0.01934404, -0.10914191)
+    p = fp32.fma(p, a, -0.26480713)
+    p = fp32.fma(p, a, -0.28042847)
+    p = fp32.fma(p, a, 0.064189576)
+    cdef float q = fp32.fma(a, 0.03869364, 0.25679958)
+    q = fp32.fma(q, a, 0.78883034)
+    q = fp32.fma(q, a, 1.2922807)
     q = fp32.fma(q, a, 1.0)
     cdef float scaled = a * <float>-1.0
-    cdef float shifted = fp32.fma(fp32.fma(scaled, a, -<float>0.57237244), 1.442695, 1.2583039e+07)
-    cdef float n = shifted - <float>1.2583039e+07
+    cdef float shifted = fp32.fma(fp32.fma(scaled, a, -<float>0.57237244), 1.442695, 1.2583071e+07)
+    cdef float n = shifted - <float>1.2583071e+07
     cdef float r = fp32.fma(scaled, a, -fp32.fma(n, 0.69314575, 0.57237244)) - fp32.fma(n, 1.4286068e-06, -7.493599e-06)
     cdef float p2 = fp32.fma(r, 0.0013752591, 0.008369302)
     p2 = fp32.fma(p2, r, 0.041669585)
     p2 = fp32.fma(p2, r, 0.16666515)
     p2 = fp32.fma(p2, r, 0.49999988)
     cdef float e = fp32.fma(p2, r, 1.0)
+    cdef float top = q * <float>2.3283064e-10
     cdef float power = fp32.from_bits(fp32.to_bits(shifted) << 23)
-    cdef float y = fp32.divide(fp32.fma(q * r, e, q), fp32.fma(a, q, p)) * power
+    cdef float y = fp32.divide(fp32.fma(top * r, e, top), fp32.fma(a, q, fp32.fma(q, 0.5, p))) * power
     return (<float>2.0 - y) if (x < <float>0.0) else y
 
 
-cdef void fast_erfc_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
+cdef void fast_erfc_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
     for i in range(count):
-        out[i] = fast_erfc_f32_usual(x[i])
+        out[i] = fast_erfc_f32(x[i])
 
 
 # softplus: relative error at most 1.2e-07.
@@ -1774,28 +1777,29 @@ cdef extern from "primitives.h":
 
 
 cdef inline float exact_gelu_f32 "exact_gelu_f32"(float x) noexcept nogil:
-    cdef double a = fp64.at_most(fp64.fabs(<double>x), 14.40625)
-    cdef double p = fp64.fma(a, 0.0024973185768725975, 0.029854873523155984)
-    p = fp64.fma(p, a, 0.16617091458634764)
-    p = fp64.fma(p, a, 0.5029653147166893)
-    p = fp64.fma(p, a, 0.7978845613322978)
-    cdef double q = fp64.fma(a, 0.0024970717221664404, 0.02986725396587864)
-    q = fp64.fma(q, a, 0.1708946019346957)
-    q = fp64.fma(q, a, 0.5661507337601185)
-    q = fp64.fma(q, a, 1.0858031722638812)
+    cdef double a = fp64.fabs(fp64.at_most(fp64.at_least(<double>x, -14.40625), 5.96875))
+    cdef double p = fp64.fma(a, -0.00104806863892604, -0.011043821205567492)
+    p = fp64.fma(p, a, -0.05163534541063808)
+    p = fp64.fma(p, a, -0.11383670227576917)
+    p = fp64.fma(p, a, -0.05081299924403868)
+    p = fp64.fma(p, a, 0.29788456098799654)
+    cdef double q = fp64.fma(a, 0.0020960896878214337, 0.026282605494056404)
+    q = fp64.fma(q, a, 0.155764116008199)
+    q = fp64.fma(q, a, 0.5319088813671891)
+    q = fp64.fma(q, a, 1.0492898463084328)
     q = fp64.fma(q, a, 1.0)
     cdef double scaled = a * -0.5
-    cdef double shifted = fp64.fma(fp64.fma(scaled, a, -0.9189453125), 1.4426950408889634, 6755399441056767.0)
-    cdef double n = shifted - 6755399441056767.0
+    cdef double shifted = fp64.fma(fp64.fma(scaled, a, -0.9189453125), 1.4426950408889634, 6755399441056799.0)
+    cdef double n = shifted - 6755399441056799.0
     cdef double r = fp64.fma(scaled, a, -fp64.fma(n, 0.693145751953125, 0.9189453125)) - fp64.fma(n, 1.4286068203094173e-06, -6.77929532725822e-06)
     cdef double p2 = fp64.fma(r, 0.00138436475487033, 0.008374178748833325)
     p2 = fp64.fma(p2, r, 0.041668003227969326)
     p2 = fp64.fma(p2, r, 0.16666430993896475)
     p2 = fp64.fma(p2, r, 0.499999942003353)
     cdef double e = fp64.fma(p2, r, 1.000000032219324)
-    cdef double top = a * q
+    cdef double top = q * 2.3283064365386963e-10
     cdef double power = fp64.from_bits(fp64.to_bits(shifted) << 52)
-    return <float>fp64.copysign(fp64.at_least(<double>x, 0.0) - (fp64.divide(fp64.fma(top * r, e, top), fp64.fma(a, q, p)) * power), <double>x)
+    return <float>fp64.copysign(fp64.at_least(<double>x, 0.0) - (fp64.divide(fp64.fma(top * r, e, top), fp64.fma(a, q, fp64.fma(q, 0.5, p))) * (a * power)), <double>x)
 
 
 cdef void exact_gelu_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
@@ -1803,38 +1807,38 @@ cdef void exact_gelu_f32_loop(const float* x, float* out, Py_ssize_t count, Py_s
         out[i] = exact_gelu_f32(x[i])
 
 
-# gelu: relative error at most 8.19e-07.
+# gelu: relative error at most 7.98e-07.
 cdef extern from "primitives.h":
-    "TVMLITE_INLINE float fast_gelu_f32_usual(float);"
+    "TVMLITE_INLINE float fast_gelu_f32(float);"
 
 
-cdef inline float fast_gelu_f32_usual "fast_gelu_f32_usual"(float x) noexcept nogil:
-    cdef float a = fp32.at_most(fp32.fabs(x), 12.8984375)
-    cdef float p = fp32.fma(a, 1.1051069e-06, 0.00957101)
-    p = fp32.fma(p, a, 0.0912559)
-    p = fp32.fma(p, a, 0.36420602)
-    p = fp32.fma(p, a, 0.7978845)
-    cdef float q = fp32.fma(a, 0.009619022, 0.0903598)
-    q = fp32.fma(q, a, 0.3930681)
-    q = fp32.fma(q, a, 0.91189253)
+cdef inline float fast_gelu_f32 "fast_gelu_f32"(float x) noexcept nogil:
+    cdef float a = fp32.fabs(fp32.at_most(fp32.at_least(x, -14.40625), 5.96875))
+    cdef float p = fp32.fma(a, -0.0048342706, -0.035767164)
+    p = fp32.fma(p, a, -0.10556911)
+    p = fp32.fma(p, a, -0.09117123)
+    p = fp32.fma(p, a, 0.29788455)
+    cdef float q = fp32.fma(a, 0.009670491, 0.09078682)
+    q = fp32.fma(q, a, 0.3944158)
+    q = fp32.fma(q, a, 0.9138046)
     q = fp32.fma(q, a, 1.0)
     cdef float scaled = a * <float>-0.5
-    cdef float shifted = fp32.fma(fp32.fma(scaled, a, -<float>0.9189453), 1.442695, 1.2583039e+07)
-    cdef float n = shifted - <float>1.2583039e+07
+    cdef float shifted = fp32.fma(fp32.fma(scaled, a, -<float>0.9189453), 1.442695, 1.2583071e+07)
+    cdef float n = shifted - <float>1.2583071e+07
     cdef float r = fp32.fma(scaled, a, -fp32.fma(n, 0.69314575, 0.9189453)) - fp32.fma(n, 1.4286068e-06, -6.7792953e-06)
     cdef float p2 = fp32.fma(r, 0.0013752591, 0.008369302)
     p2 = fp32.fma(p2, r, 0.041669585)
     p2 = fp32.fma(p2, r, 0.16666515)
     p2 = fp32.fma(p2, r, 0.49999988)
     cdef float e = fp32.fma(p2, r, 1.0)
-    cdef float top = a * q
+    cdef float top = q * <float>2.3283064e-10
     cdef float power = fp32.from_bits(fp32.to_bits(shifted) << 23)
-    return fp32.copysign(fp32.at_least(x, 0.0) - (fp32.divide(fp32.fma(top * r, e, top), fp32.fma(a, q, p)) * power), x)
+    return fp32.copysign(fp32.at_least(x, 0.0) - (fp32.divide(fp32.fma(top * r, e, top), fp32.fma(a, q, fp32.fma(q, 0.5, p))) * (a * power)), x)
 
 
-cdef void fast_gelu_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
+cdef void fast_gelu_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
     for i in range(count):
-        out[i] = fast_gelu_f32_usual(x[i])
+        out[i] = fast_gelu_f32(x[i])
 
 
 # softmax: relative error at most 7.4e-06.
@@ -2173,13 +2177,13 @@ LOOPS = {
     "fast_sigmoid_f32": <size_t>&fast_sigmoid_f32_loop,
     "fast_sigmoid_f64": <size_t>&fast_sigmoid_f64_loop,
     "exact_erfc_f32": <size_t>&exact_erfc_f32_loop,
-    "fast_erfc_f32_usual": <size_t>&fast_erfc_f32_usual_loop,
+    "fast_erfc_f32": <size_t>&fast_erfc_f32_loop,
     "exact_softplus_f32": <size_t>&exact_softplus_f32_loop,
     "fast_softplus_f32": <size_t>&fast_softplus_f32_loop,
     "exact_silu_f32": <size_t>&exact_silu_f32_loop,
     "fast_silu_f32_usual": <size_t>&fast_silu_f32_usual_loop,
     "exact_gelu_f32": <size_t>&exact_gelu_f32_loop,
-    "fast_gelu_f32_usual": <size_t>&fast_gelu_f32_usual_loop,
+    "fast_gelu_f32": <size_t>&fast_gelu_f32_loop,
     "fast_softmax_f32": <size_t>&fast_softmax_f32,
     "fast_softmax_f64": <size_t>&fast_softmax_f64,
     "libm_exp_f32": <size_t>&libm_exp_f32_loop,

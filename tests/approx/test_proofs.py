@@ -1,24 +1,20 @@
 """The fitting and proving machinery, and that it notices a table that is wrong."""
 
 import dataclasses
-import math
 from decimal import Decimal
 
 import mpmath
 import numpy as np
 import pytest
 import sympy
-from scipy import special
 
-from tvmlite import fastmath
 from tvmlite.mathlib import _series
 from tvmlite.mathlib._check import check, compare_with_published
 from tvmlite.mathlib._parse import parse
 from tvmlite.mathlib._proof import Target, enclose
 from tvmlite.mathlib._remez import minimax
-from tvmlite.mathlib._scalar_kernel import choose_kernel
+from tvmlite.mathlib._scalar_kernel import choose_kernel, exact_kernel
 from tvmlite.mathlib._series import X, iv
-from tvmlite.mathlib._sweep import sweep
 
 TANH = choose_kernel("tanh", "float32").record
 
@@ -33,6 +29,19 @@ def test_taylor_coefficients_enclose_the_derivatives(name):
     for point, box, truth in zip(at_point, over_box, expected):
         assert float(_series.middle(point)) == pytest.approx(float(truth), rel=1e-14)
         assert float(truth) in box
+
+
+@pytest.mark.parametrize("text", ["exp(-x^2/2) / erfc(x/sqrt(2))", "log(erfc(x^2 - 20))"])
+def test_the_series_of_a_steep_tail_is_sound_and_sharp_on_a_wide_box(text):
+    over_box = _series.taylor(expression := parse(text), iv.mpf([5, 5.125]), 5)
+    for x in (5, 5.06, 5.125):
+        with mpmath.workdps(40):
+            expected = mpmath.taylor(sympy.lambdify(X, expression, "mpmath"), x, 4)
+        assert all(
+            iv.mpf(str(truth)) in box * iv.mpf([1 - 1e-12, 1 + 1e-12])
+            for box, truth in zip(over_box, expected)
+        )
+    assert _series.magnitude(over_box[4]) < 10
 
 
 def test_remez_finds_chebyshevs_answer():
@@ -83,24 +92,30 @@ def test_our_fit_of_the_published_erf_is_the_published_erf():
     assert check(choose_kernel("erf", "float32", table="published").record).monotonic is False
 
 
+@pytest.mark.parametrize("function", ["log", "sigmoid", "atanh"])
+def test_an_exact_kernel_is_proven_to_half_an_ulp_and_a_spoiled_one_is_not(function):
+    record = exact_kernel(function, "float32").record
+    found = check(record)
+    assert (found.tier, found.failures) == ("exact", []) and 2**-24 <= found.kernel_error < 6.1e-8
+    spoiled = dataclasses.replace(record, numerator=(record.numerator[0] + 1e-6, *record.numerator[1:]))
+    assert check(spoiled).failures
+
+
+@pytest.mark.parametrize(("dtype", "released"), [("float32", 8.32e-6), ("float64", 1.47e-11)])
+def test_softmax_keeps_its_released_bound_unless_spoiled(dtype, released):
+    record = choose_kernel("softmax", dtype).record
+    assert check(record).kernel_error <= released
+    numerator = (record.numerator[0], record.numerator[1] + 2**-4, *record.numerator[2:])
+    assert check(dataclasses.replace(record, numerator=numerator)).failures
+
+
 @pytest.mark.parametrize(
-    ("kernel", "complaint"),
-    [
-        (
-            lambda x: np.where(abs(x - 2) < 0.1, fastmath.erf(x) * np.float32(1 - 1e-6), fastmath.erf(x)),
-            "6 ULP",
-        ),
-        (lambda x: np.where(abs(x - 9) < 1, np.float32(1 + 2**-23), fastmath.erf(x)), "leave"),
-        (lambda x: np.nan_to_num(fastmath.erf(x)), "NaN"),
-        (lambda x: np.where(abs(x - 2) < 0.1, np.float32("nan"), fastmath.erf(x)), "NaN"),
-        (lambda x: fastmath.erf(x) + np.float32(0), "a zero"),
-    ],
+    ("function", "truth"), [("log1p", np.log1p), ("softplus", lambda x: np.logaddexp(0, x))]
 )
-def test_the_sweep_catches_a_faulty_kernel(kernel, complaint):
-    assert any(complaint in failure for failure in sweep("erf", "float32", kernel, stride=20_011).failures)
-
-
-def test_the_sweep_measures_half_an_ulp_for_correct_rounding():
-    found = sweep("erf", "float16", lambda x: special.erf(x.astype(float)).astype("float16"))
-    assert found.inputs == 65_536 and found.exhaustive and not found.failures
-    assert math.isclose(found.worst_ulp, 0.5, rel_tol=1e-3) and found.backward_steps == 0
+def test_a_tolerance_is_met_and_a_tighter_one_is_never_cheaper(function, truth):
+    kernels = {rtol: choose_kernel(function, "float32", rtol) for rtol in (5e-2, 1e-3, 2e-5, 1e-6, 1.3e-7)}
+    costs = [kernel.cost for kernel in kernels.values()]
+    assert costs == sorted(costs) and costs[0] < costs[-1] <= exact_kernel(function, "float32").cost
+    x = np.float32([*np.linspace(-0.999, 3, 50_000), *np.geomspace(1e-30, 3e38, 50_000)])
+    for rtol, kernel in kernels.items():
+        assert abs(kernel(x) / truth(x.astype(float)) - 1).max() <= kernel.rtol <= rtol

@@ -14,7 +14,7 @@ from typing import Any
 from tvmlite.arith._expr import Expr, select
 from tvmlite.mathlib import _reductions as reduce
 from tvmlite.mathlib._builder import Best, Builder, at_least, copysign, fma, layout, sqrt
-from tvmlite.mathlib._program import Fit
+from tvmlite.mathlib._program import Fit, Fitted
 from tvmlite.mathlib._saturating import erf_by_expm1, odd, saturating, tanh_by_expm1
 
 Form = Callable[[Builder, Expr], Expr]
@@ -228,7 +228,9 @@ def sigmoid_with_ties(k: Builder, x: Expr) -> Expr:
     """Near 0, 1/2 + x/4 is often halfway between two floats, and the next term is too small for a double.
     A slope just under 1/4 breaks each such tie as that term would.
     """
-    return select(abs(x) < 2.0**-11, fma(x, 0.25 - 2.0**-28, 0.5), sigmoid(k, x))
+    limit, slope = 2.0**-11, 0.25 - 2.0**-28
+    k.fitted[line := fma(x, slope, 0.5)] = Fitted(Fit(k.expression, (-limit, limit)), x, (0.5, slope), (1.0,))
+    return select(abs(x) < limit, line, sigmoid(k, x))
 
 
 @define(

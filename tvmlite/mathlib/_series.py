@@ -164,8 +164,42 @@ _SLOPES = {
 FUNCTIONS = {function.__name__.lower(): function for function in (*_RULES, *_SLOPES)}
 
 
+class _Erfcx(sympy.Function):
+    """exp(u^2) erfc(u)."""
+
+
+def _erfcx(a: Series, n: int) -> Series:
+    """Each of its derivatives is monotonic, so the box's ends give them. There y' = 2 u y - 2 / sqrt(pi)."""
+    at_ends = []
+    for end in {a[0].low, a[0].high}:
+        u = Box(end, end)
+        c = [(u * u).exp() * u.monotonic("erfc")]
+        for k in range(1, n):
+            c.append((u * c[-1] + (c[-2] if k > 1 else value_of(-1 / sympy.sqrt(sympy.pi)))) * 2 / k)
+        at_ends.append(c)
+    *lower, last = map(Box.hull, at_ends[0], at_ends[-1])
+    return reduce(lambda total, c: [c, *multiply(total, a[1:], n - 1)], reversed(lower), [last])
+
+
+@lru_cache(256)
+def _without_steep_tails(f: sympy.Expr) -> sympy.Expr:
+    """erfc falls so fast that the series of its inverse or logarithm is sharp only on tiny boxes."""
+
+    def is_erfc(g: sympy.Expr) -> bool:
+        return g.func is sympy.erfc and _varies(g)
+
+    return f.replace(
+        lambda g: g.is_Pow and g.exp == -1 and is_erfc(g.base),
+        lambda g: sympy.exp(g.base.args[0] ** 2) / _Erfcx(*g.base.args),
+    ).replace(
+        lambda g: g.func is sympy.log and is_erfc(g.args[0]),
+        lambda g: sympy.log(_Erfcx(*g.args[0].args)) - g.args[0].args[0] ** 2,
+    )
+
+
 def expand(expression: sympy.Expr, box: Box, n: int, hole: sympy.Expr | None = None) -> Series:
     """The first `n` coefficients. A `hole` is an exact number in the box."""
+    expression = _without_steep_tails(expression) if n > 1 and hole is None else expression
     try:
         return padded(_Expansion([box, Box.of(1)], hole).of(expression, n), n)
     except DecimalException:  # Such as 0 times infinity.
@@ -219,6 +253,8 @@ class _Expansion:
             return scaled(
                 reduce(lambda a, b: _greater(a, b, n), (scaled(b, sign) for b in (a, *others))), sign
             )
+        if f.func is _Erfcx:
+            return _erfcx(a, n)
         if f.func in _RULES:
             return _RULES[f.func](a, n)
         if f.func not in _SLOPES:

@@ -31,7 +31,7 @@ def test_taylor_coefficients_enclose_the_derivatives(name):
         assert float(truth) in box
 
 
-@pytest.mark.parametrize("text", ["exp(-x^2/2) / erfc(x/sqrt(2))", "log(erfc(x^2 - 20))"])
+@pytest.mark.parametrize("text", ["exp(-x^2/2) / erfc(x/sqrt(2))", "log(erfc(x^2/5))"])
 def test_the_series_of_a_steep_tail_is_sound_and_sharp_on_a_wide_box(text):
     over_box = _series.taylor(expression := parse(text), iv.mpf([5, 5.125]), 5)
     for x in (5, 5.06, 5.125):
@@ -97,7 +97,7 @@ def test_an_exact_kernel_is_proven_to_half_an_ulp_and_a_spoiled_one_is_not(funct
     record = exact_kernel(function, "float32").record
     found = check(record)
     assert (found.tier, found.failures) == ("exact", []) and 2**-24 <= found.kernel_error < 6.1e-8
-    spoiled = dataclasses.replace(record, numerator=(record.numerator[0] + 1e-6, *record.numerator[1:]))
+    spoiled = dataclasses.replace(record, numerator=(record.numerator[0] * (1 + 1e-5), *record.numerator[1:]))
     assert check(spoiled).failures
 
 

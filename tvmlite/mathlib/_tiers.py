@@ -28,7 +28,9 @@ ADVICE = (
 )
 #: The goals that a tolerance's fits may have. The ladder is the same for every tolerance, so a looser one
 #: reaches each design that a tighter one does, and is never given a dearer kernel.
-_GOALS = [0.95 * 10 ** (-rung / 8) for rung in range(8, 140)]
+_GOALS = [0.95 * 10 ** (-rung / 8) for rung in range(8, 144)]
+#: Fewer, since each gap is a new interval to fit on.
+_GAPS = _GOALS[::4]
 #: Below this, the one ratio of the "rtol" tier is slow to fit, and dearer than a reduction.
 _LEAST_RATIO_GOAL = 1e-12
 
@@ -145,7 +147,7 @@ def _candidates(function: str, dtype: str, rtol: float) -> Iterator[list[Design]
     def ladder(precision: str, tier: str, least: float = 0.0) -> list[Design]:
         goals = [goal for goal in _GOALS if max(least, unit_roundoff(dtype) / 8) <= goal < rtol]
         design = _design(function, dtype, precision, tier, rtol)
-        return [replace(design, goal=goal, gap=goal) for goal in goals]
+        return [replace(design, goal=goal, gap=next(gap for gap in _GAPS if gap <= goal)) for goal in goals]
 
     if function == "softmax":  # It has no exact kernel to fall back on, so it may compute in float64.
         yield from (ladder(precision, "rtol") for precision in dict.fromkeys([dtype, "float64"]))

@@ -79,7 +79,7 @@ def shipped_records() -> list[Approximation]:
 def check(record: Approximation) -> Findings:
     tier = _tier_of(record)
     program, expression, inputs = _subject(record, tier)
-    fits = [_published_fit(record)] if tier == "published" else list(program.fitted.values())
+    fits = [published_fit(record)] if tier == "published" else list(program.fitted.values())
     ratios = [_Ratio.of(fitted) for fitted in fits]
     whole = [ratio for ratio, fitted in zip(ratios, fits) if not fitted.beside]
     poles = sum(ratio.poles for ratio in ratios)
@@ -228,7 +228,7 @@ def _real_valued(program: Program) -> sympy.Expr:
     return values[program.result]
 
 
-def _published_fit(record: Approximation) -> Fitted:
+def published_fit(record: Approximation) -> Fitted:
     low, high = record.interval
     fit = Fit(DEFINITIONS[record.function].expression, (low, high))
     fit = replace(fit, roots=(0.0,), power=2) if record.form in _ODD_FORMS else fit
@@ -252,7 +252,7 @@ class Comparison:
 
 def compare_with_published(function: str) -> Comparison:
     record = PUBLISHED[function]
-    samples = samples_of((fitted := _published_fit(record)).fit)
+    samples = samples_of((fitted := published_fit(record)).fit)
     degrees = len(record.numerator) - 1, len(record.denominator) - 1
     pinned = (1, 1) if function == "exp" else ()
     ratio = minimax(samples, degrees, pinned)

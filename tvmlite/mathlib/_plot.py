@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from tvmlite._extras import require_extra
+from tvmlite.mathlib._check import published_fit
 from tvmlite.mathlib._definitions import DEFINITIONS
+from tvmlite.mathlib._program import Fitted
 from tvmlite.mathlib._published import PUBLISHED
 from tvmlite.mathlib._record import Approximation
 from tvmlite.mathlib._reference import mp, reference_of
@@ -50,8 +52,9 @@ def _draw_function(function: str, upper: Any, lower: Any) -> None:
             continue
         style = {"color": _COLOURS[label], "linewidth": 1.2}
         lower.plot(*_kernel_error(function, kernel), label=label, **style)
-        for curve in _fit_errors(kernel.record) if label != "exact" else ():
-            upper.plot(*curve, **style)
+        fits = [published_fit(kernel.record)] if label == "published" else kernel.program.fitted.values()
+        for fitted in fits if label != "exact" else ():
+            upper.plot(*_fit_error(fitted), **style)
     upper.set(title=f"{function}: in exact arithmetic", xlabel="the fit's argument", ylabel="relative error")
     lower.set(title=f"{function}: in float32", xlabel="x", ylabel="worst sampled error (ULP)")
     lower.set(yscale="log", ylim=(0.3, 200))
@@ -65,20 +68,18 @@ def _within(x: Any, interval: Sequence[float]) -> Any:
     return (interval[0] <= x) & (x <= interval[1])
 
 
-def _fit_errors(record: Approximation) -> list[tuple[np.ndarray, list[float]]]:
-    """Of each ratio of polynomials in the kernel."""
-    curves = []
-    for fitted in record._program().fitted.values():
-        fit, errors = fitted.fit, []
-        x = np.linspace(*fit.interval, _EXACT_POINTS)[1:-1]
-        for argument in map(mp.mpf, x):
-            t = (argument - fit.centre) ** fit.power
-            value = mp.polyval(fitted.numerator[::-1], t) / mp.polyval(fitted.denominator[::-1], t)
-            value *= mp.fprod(argument - root for root in fit.roots)
-            truth = reference_of(fit.expression).exact(float(argument))
-            errors.append(float(value / truth - 1) if truth else np.nan)
-        curves.append((x, errors))
-    return curves
+def _fit_error(fitted: Fitted) -> tuple[np.ndarray, list[float]]:
+    """Of one ratio of polynomials. That of a small term is relative to the sum that it goes into."""
+    fit, errors = fitted.fit, []
+    x = np.linspace(*fit.interval, _EXACT_POINTS)[1:-1]
+    for argument in x.tolist():
+        t = (mp.mpf(argument) - fit.centre) ** fit.power
+        value = mp.polyval(fitted.numerator[::-1], t) / mp.polyval(fitted.denominator[::-1], t)
+        value *= mp.fprod(mp.mpf(argument) - root for root in fit.roots)
+        truth = reference_of(fit.expression).exact(argument)
+        whole = reference_of(fitted.beside).exact(argument) if fitted.beside else truth
+        errors.append(float((value - truth) / whole) if whole else np.nan)
+    return x, errors
 
 
 def _kernel_error(function: str, kernel: ScalarKernel) -> tuple[np.ndarray, np.ndarray]:

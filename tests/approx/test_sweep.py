@@ -100,6 +100,7 @@ def test_every_float16_is_tried():
         ("cos(x)", mpmath.cos, 1.57),
         ("exp(x)", mpmath.exp, 1e-9),
         ("x - sin(x)", lambda x: x - mpmath.sin(x), 1e-6),
+        ("log(cosh(x))", lambda x: mpmath.log(mpmath.cosh(x)), 1e-6),
         ("log1p(exp(x))", lambda x: mpmath.log1p(mpmath.exp(x)), 800),
         ("gelu(x)", lambda x: x * mpmath.ncdf(x), -12),
     ],

@@ -79,6 +79,7 @@ _FUNCTIONS = {
         lambda u: mp.log1p(mp.exp(u)),
     ),
 }
+_WITH_FAR_ZEROS = {"log", "ln", "log2", "log10", "acos", "acosh", "sin", "cos", "tan", "cot"}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -159,6 +160,14 @@ def _real(function: Callable[[Real], Real], u: Real) -> Real:
     return value if isinstance(value, mp.mpf) else mp.nan
 
 
+def _may_cancel(node: ast.AST) -> bool:
+    """A sum; or a function with a zero away from 0, which magnifies the rounding of its argument."""
+    match node:
+        case ast.Call(func=ast.Name(id=name), args=[argument]) if name in _WITH_FAR_ZEROS:
+            return not isinstance(argument, ast.Name | ast.Constant)
+    return isinstance(node, ast.Add | ast.Sub)
+
+
 class Reference:
     def __init__(self, expression: str) -> None:
         formula = parse(expression)
@@ -168,7 +177,7 @@ class Reference:
         self._tree = syntax_tree(expression)
         # A close call is settled for each kernel, and again to see if it is a hard case.
         self._converged = functools.lru_cache(maxsize=4096)(self._converge)
-        self.may_cancel = any(isinstance(node, ast.Add | ast.Sub) for node in ast.walk(self._tree))
+        self.may_cancel = any(map(_may_cancel, ast.walk(self._tree)))
 
     def quick(self, x: np.ndarray) -> Values:
         """At the float64 `x`. The result may be `x` itself."""

@@ -69,7 +69,8 @@ def errors(
         worst = max(worst, bits_of(fabs(error * per_unit)) & ~INDEX | i)
         absolute = max(absolute, bits_of(error))
         relative = max(relative, bits_of(fabs(error / size)) if (size >= tiny) & (size < ceiling) else 0)
-    return value_of(worst & ~INDEX), worst & INDEX, value_of(relative), value_of(absolute), signs < 0, over != 0
+    worst_ulps, index = value_of(worst & ~INDEX), worst & INDEX
+    return worst_ulps, index, value_of(relative), value_of(absolute), signs < 0, over != 0
 
 
 def falls(const float[::1] results, const double[::1] truths, double eps, double tiny):

@@ -179,8 +179,8 @@ def usual_for_log(k: Builder) -> tuple[float, float]:
 def log1p_near_zero(
     k: Builder, f: Expr, interval: tuple[float, float] = (-0.29296875, 0.41455078125)
 ) -> Expr:
-    # A polynomial gains little more than a digit a term. Past eleven digits, a division is cheaper.
-    recipe = Best(Fit("log1p(x) - x", interval, (0.0, 0.0)), k.goal < 1e-11, beside="log1p(x)")
+    # A polynomial gains little more than a digit a term. Near ten digits, a division is cheaper.
+    recipe = Best(Fit("log1p(x) - x", interval, (0.0, 0.0)), k.goal < 2e-10, beside="log1p(x)")
     return k.let("y", fma(k.approximate("log1p", recipe, f, f), f * f, f))
 
 

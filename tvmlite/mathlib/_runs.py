@@ -96,13 +96,16 @@ def _discrete_steps(program: Program) -> Iterator[Callable[[np.ndarray], np.ndar
 def _changes(key: Callable[[np.ndarray], np.ndarray], runs: np.ndarray) -> np.ndarray:
     """The floats where `key` differs from the one before, as far as the ends of ever shorter runs show."""
     found, edges = [np.empty(0, np.int64)], runs.T
-    while len(edges):
-        keys = key(edges)
-        differs = keys[:, :-1] != keys[:, 1:]
-        left, right = edges[:, :-1][differs], edges[:, 1:][differs]
-        if len(left) > _MOST_CUTS:
+    keys = key(edges)
+    while True:
+        rows, at = np.nonzero(keys[:, :-1] != keys[:, 1:])
+        if len(rows) > _MOST_CUTS:
             return found[0]
-        apart = right - left > 1
-        found.append(right[~apart])
-        edges = _spaced(left[apart], (right - left)[apart], int(np.clip(2048 // (len(left) + 1), 2, 256)))
-    return np.concatenate(found)
+        apart = edges[rows, at + 1] - edges[rows, at] > 1
+        found.append(edges[rows, at + 1][~apart])
+        if not apart.any():
+            return np.concatenate(found)
+        rows, at = rows[apart], at[apart]
+        left, ways = edges[rows, at], int(np.clip(2048 // len(rows), 2, 256))
+        edges = _spaced(left, edges[rows, at + 1] - left, ways)
+        keys = np.column_stack([keys[rows, at], key(edges[:, 1:-1]), keys[rows, at + 1]])

@@ -10,6 +10,8 @@ from tvmlite.approx import Approximation, fit
 from tvmlite.errors import FormatError, InputError, ParseError
 from tvmlite.mathlib._scalar_kernel import choose_kernel, kernel_of_record
 
+FIRST = {"centre": ["0x0p0"], "power": ["0x1p0"], "roots": []}
+
 
 @pytest.fixture(scope="module")
 def record():
@@ -40,20 +42,19 @@ def test_awkward_functions(expression, truth, interval, tolerance):
 @pytest.mark.parametrize(
     ("expression", "interval", "options", "message"),
     [
-        ("1/x", (-1, 1), {}, "pole at x = 0"),
+        ("1/x", (-1, 1), {}, "pole.*x = 0;"),
         ("tan(x)", (0, 2), {}, "pole.*1.570796"),
         ("1/(x - 0.3)^2", (0, 1), {"atol": 1}, "pole.*0.3"),
         ("log(x)", (-1, 1), {}, "not real"),
         ("exp(x)", (0, 100), {}, "overflows float32"),
         ("exp(exp(exp(x)))", (0, 100), {}, "overflows"),
-        ("sin(x)", (1, 4), {}, "zero near x = 3.14159.*--atol"),
-        ("(x - 0.3)^2", (0, 1), {}, "zero near x = 0.3.*--atol"),
-        ("sqrt(x)", (0, 1), {}, "zero near x = 0.*--atol"),
-        ("x - x", (0, 1), {}, "zero.*--atol"),
+        ("sin(x^2)", (1, 9), {}, "kinks, cusps or zeros.*16 pieces.*--atol"),
         ("exp(-x)", (0, 1e6), {}, "too small for any float"),
         ("exp(x)", (0, 1), {"rtol": 1e-9}, "cannot be met"),
         ("exp(x)", (0, 10), {"atol": 1e-6}, "cannot be met"),
-        ("sin(100*x)", (0, 10), {"atol": 1e-3}, "narrow the interval"),
+        ("sin(x)", (0, 1e9), {"atol": 1e-3}, "periods.*narrow the interval"),
+        ("sin(x^2)", (0, 100), {"atol": 1e-3}, "rises and falls.*narrow the interval"),
+        ("x", (1, 2), {"dtype": "float16"}, "'float32' or 'float64'"),
         *(("x", bad, {}, "interval") for bad in [(1, 0), (1, 1), (0, math.inf), (0, 1e39), (1,), "01", None]),
         *(("x", (1, 2), {name: bad}, name) for name in ("rtol", "atol") for bad in (0, -1, math.nan, "1")),
         ("x", (1, 2), {"outside": "wrap"}, "'nan' or 'clamp'"),
@@ -85,6 +86,16 @@ def test_what_is_not_mathematics(text):
         fit(text, (1, 2))
 
 
+def test_running_out_of_time_is_a_refusal(monkeypatch):
+    monkeypatch.setattr("tvmlite.mathlib._fit._CPU_SECONDS", -1)
+    with pytest.raises(InputError, match=r"CPU time; the search was looking for poles.*narrow the interval"):
+        fit("exp(x)", (0, 1))
+
+
+def test_a_comment_ends_with_its_line():
+    assert fit("sqrt(x)  # of x\n + 1", (0, 1), rtol=1e-3)(0.25) == pytest.approx(1.5, rel=1e-3)
+
+
 def test_the_expression_is_never_run(tmp_path):
     for text in (
         f"open({str(tmp_path / 'ran')!r}, 'w')",
@@ -107,7 +118,7 @@ def test_a_record_reads_back_exactly(record, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade tvmlite"),
+        ({"version": 3}, "Upgrade tvmlite"),
         ({"format": "other"}, "not an approximation"),
         ({"numerator": ["0x1p0); evil("]}, "damaged"),
         ({"numerator": ["10"]}, "hex floats"),
@@ -118,6 +129,10 @@ def test_a_record_reads_back_exactly(record, tmp_path):
         ({"dtype": "float; evil"}, "float32 or float64"),
         ({"form": "evil"}, "unknown form"),
         ({"constants": {}}, "do not suit"),
+        ({"constants": FIRST | {"cuts": ["0x1p-1"]}}, "do not suit.*numerator_1"),
+        ({"constants": FIRST | {"period": ["0x1p0"]}}, "five numbers"),
+        ({"constants": FIRST | {"square_roots": ["0x0p0", "0x1p0", "0x1p60"]}}, "one or two square roots"),
+        ({"constants": FIRST | {"logarithm": ["0x0p0", "0x1p0"]}}, "do not suit"),
         ({"constants": None}, "damaged"),
         ({"rtol": -1}, "bounds"),
     ],

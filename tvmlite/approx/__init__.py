@@ -19,12 +19,14 @@ def fit(
     rtol: float | None = None,
     atol: float | None = None,
     outside: str = "nan",
+    dtype: str = "float32",
 ) -> Approximation:
-    """The cheapest float32 approximation found whose error is proven to be within `atol + rtol * abs(f(x))`.
+    """The cheapest approximation found whose error is proven to be within `atol + rtol * abs(f(x))`.
 
     `expression` is mathematics in `x`, such as "log(1 + exp(x))"; it is never run as Python. With neither
     tolerance, `rtol` is 1e-5. Outside `interval` the result is NaN, or with `outside="clamp"` the value at
-    the nearer end. Raises InputError for a pole, or a tolerance that cannot be met.
+    the nearer end. `dtype` is "float32" or "float64". Raises InputError for a pole, for a tolerance that
+    cannot be met, and after 15 s of CPU time.
 
     >>> log = fit("log(x)", (0.5, 2), rtol=1e-4)
     >>> log.rtol <= 1e-4, log([1.0, 3.0]).tolist()
@@ -32,7 +34,7 @@ def fit(
     """
     from tvmlite.mathlib._fit import fit_expression  # Loads sympy.
 
-    return fit_expression(expression, interval, rtol, atol, outside)
+    return fit_expression(expression, interval, rtol, atol, outside, dtype)
 
 
 def define(

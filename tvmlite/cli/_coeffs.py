@@ -15,13 +15,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from tvmlite import approx
 from tvmlite._messages import format_table
 from tvmlite.arith._dtypes import FLOATS
 from tvmlite.cli._coeffs_choice import TIERS, chosen_sweeps, function_or_record
 from tvmlite.errors import InputError
 from tvmlite.mathlib._published import PUBLISHED
 from tvmlite.mathlib._scalar_kernel import FUNCTIONS, TABLES, kernel_of_record
+from tvmlite.mathlib._user_forms import Layout
 from tvmlite.runtime._files import atomic_write
 
 _PACKAGE = TABLES.parent.parent
@@ -79,6 +79,9 @@ def add_commands(subparsers: Any) -> None:
         choices=["nan", "clamp"],
         default="nan",
         help="the result outside the interval (default nan)",
+    )
+    command.add_argument(
+        "--dtype", choices=["float32", "float64"], default="float32", help="default: float32"
     )
     command.add_argument("--format", choices=["json", "cython", "c"], default="json", help="default: json")
     command.add_argument("--name", default="approximation", help="of the Cython or C function")
@@ -190,12 +193,14 @@ def _plot(arguments: argparse.Namespace) -> int:
 
 
 def _fit(arguments: argparse.Namespace) -> int:
-    """Find the cheapest float32 approximation of your own function, and prove its bound."""
+    """Find the cheapest approximation of your own function, and prove its bound."""
+    from tvmlite.mathlib._fit import fit_expression
+
     if arguments.json and arguments.format != "json":
         raise InputError(f"give --json or --format {arguments.format}, not both")
-    record = approx.fit(
-        arguments.expression, arguments.interval, arguments.rtol, arguments.atol, arguments.outside
-    )
+    wanted = (arguments.expression, arguments.interval, arguments.rtol, arguments.atol, arguments.outside)
+    with tqdm(bar_format="{elapsed} {desc}", disable=None, leave=False) as status:
+        record = fit_expression(*wanted, arguments.dtype, status.set_description_str)
     if arguments.format == "json":
         text = json.dumps(record.to_dict(), indent=2) + "\n"
     else:
@@ -204,7 +209,7 @@ def _fit(arguments: argparse.Namespace) -> int:
         _write(arguments.out, text.encode())
     if arguments.json or not arguments.out:
         print(text, end="")
-    size = f"{len(record.numerator)} + {len(record.denominator) - 1} coefficients in {record.precision}."
+    size = f"{Layout.of(record).description}, in {record.precision}."
     print(*record._summary()[:2], size, sep="\n", file=sys.stderr)
     return 0
 

@@ -12,6 +12,7 @@ from decimal import ROUND_CEILING, Context
 import numpy as np
 
 from tvmlite.mathlib import _series as series
+from tvmlite.mathlib._deadline import check_time
 from tvmlite.mathlib._formulas import formula, values_of
 from tvmlite.mathlib._program import Program
 from tvmlite.mathlib._proof import SLACK, Unproven
@@ -123,6 +124,7 @@ class _Search:
             fresh, runs, bounds = split(runs[:, :count], ways), runs[:, count:], bounds[count:]
 
     def _bounds(self, runs: np.ndarray) -> np.ndarray:
+        check_time()
         x, result = floats_at(runs, self.program.dtype), self.program.result
         steps = Steps(self.program, x)
         value = Range(np.broadcast_to(steps.ranges[result].ends, x.shape), steps.ranges[result].known)

@@ -85,6 +85,8 @@ class Builder(Program):
     record: Approximation
     #: The relative error that each fit may add. Only recipes may depend on it.
     goal = 0.0
+    #: How far the argument of an exponential may be from its ideal, where it is itself a fit.
+    exponent_error = 0.0
 
     def __init__(self, expression: str, dtype: str, precision: str) -> None:
         super().__init__(dtype)

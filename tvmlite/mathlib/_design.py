@@ -41,7 +41,7 @@ class Design:
 @in_high_precision
 def derive(design: Design, definition: Definition | None) -> Approximation:
     """The record, with no bound yet."""
-    k = _Deriver(design)
+    k = Deriver(design)
     write(k, design.form, definition)
     if k.first is None:
         raise InputError(f"the form of {design.function} fits nothing; use one of the reductions")
@@ -49,7 +49,7 @@ def derive(design: Design, definition: Definition | None) -> Approximation:
     return Approximation(design.function, design.dtype, design.precision, form, *k.first, constants)
 
 
-class _Deriver(Builder):
+class Deriver(Builder):
     def __init__(self, design: Design) -> None:
         super().__init__(design.expression, design.dtype, design.precision)
         self.goal, self.gap = design.goal, design.gap
@@ -67,7 +67,8 @@ class _Deriver(Builder):
 
     def coefficients(self, name: str, recipe: Best) -> tuple[Coefficients, Coefficients]:
         numerator, denominator = _rounded(recipe, _lowest_degrees(recipe, self.goal), self.precision)
-        if self.first is None:
+        self.fits += 1
+        if self.fits == 1:
             self.first = recipe.fit.interval, numerator, denominator
             return numerator, denominator
         if denominator != (1.0,):

@@ -32,7 +32,18 @@ _PRIMITIVES = {"abs": "fabs"} | {
 }
 _SHIFTS = {"left_shift": "{0} << {1}", "right_shift": "{0} >> {1}"}
 # All that a user's fit needs. With these, code to paste needs nothing but the C library.
-_TO_PASTE = {"add", "subtract", "multiply", "divide", "fma", "at_most", "at_least", "if_equal"}
+_TO_PASTE = {
+    *("add", "subtract", "multiply", "divide", "negative", "fma", "sqrt", "at_most", "at_least", "if_equal"),
+    *("select", "less_equal", "bitwise_and", "bitwise_or", "bitwise_xor", *_SHIFTS),
+}
+_BIT_CASTS = {
+    "c": "static inline {to} {name}({of} x) {{\n"
+    "    {to} y;\n    memcpy(&y, &x, sizeof y);\n    return y;\n}}\n",
+    "cython": (
+        "cdef inline {to} {name}({of} x) noexcept nogil:\n"
+        "    cdef {to} y\n    memcpy(&y, &x, sizeof(y))\n    return y\n\n"
+    ),
+}
 
 _SOFTMAX = """
 cdef inline void {name}(
@@ -113,12 +124,25 @@ def softmax_kernel(term: Program, name: str, wide: bool) -> str:
 def standalone(program: Program, name: str, comments: list[str], language: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or keyword.iskeyword(name):
         raise InputError(f"{name!r} cannot name a function; use letters, digits and underscores")
+    casts = {
+        _BIT_CASTS[language].format(
+            name=_bit_cast(node, name), to=C_TYPES[node.dtype], of=C_TYPES[node.children[0].dtype]
+        )
+        for node in post_order(program.result)
+        if isinstance(node, Cast) and node.bitwise
+    }
     if language == "c":
-        head = ["#include <math.h>", "", *(f"// {line}" for line in comments)]
+        head = ["#include <math.h>", *["#include <string.h>"] * bool(casts), "", *sorted(casts)]
+        head += [f"// {line}" for line in comments]
     else:
-        head = ["cimport cython", "from libc.math cimport NAN, fma, fmaf", "", ""]
+        head = ["cimport cython", "from libc.math cimport NAN, fma, fmaf, sqrt, sqrtf"]
+        head += [*["from libc.string cimport memcpy"] * bool(casts), "", "", *sorted(casts)]
         head += [*(f"# {line}" for line in comments), "@cython.cdivision(True)"]
     return "\n".join([*head, _Printer(language, name).function(program)])
+
+
+def _bit_cast(node: Cast, function: str) -> str:
+    return f"{function}_{'from' if node.dtype in FLOATS else 'to'}_bits"
 
 
 class _Printer:
@@ -178,9 +202,11 @@ class _Printer:
         raise UnsupportedError(f"a kernel cannot use {what}: _kernels/primitives.h has no primitive for it")
 
     def to_paste(self, node: Expr) -> str:
+        if isinstance(node, Cast) and node.bitwise:
+            return f"{_bit_cast(node, self.name)}({{0}})"
         if not (isinstance(node, Apply) and node.name in _TO_PASTE):
             raise UnsupportedError("only a record from `fit` prints as code to paste")
-        spelling = _spelling(node).replace("math.", "")
+        spelling = _SHIFTS.get(node.name) or _spelling(node).replace("math.", "")
         return (
             re.sub("(.+) if (.+) else (.+)", r"\2 ? \1 : \3", spelling) if self.language == "c" else spelling
         )

@@ -61,10 +61,11 @@ def without_kinks(f: sympy.Expr, interval: tuple[float, ...]) -> sympy.Expr:
 
 @lru_cache(256)
 def holes_of(f: sympy.Expr, interval: tuple[float, ...]) -> tuple[sympy.Expr, ...]:
-    """The exact points in or near the interval where f divides by zero, as far as they can be guessed."""
+    """The exact points in or near the interval where f is 0 / 0, as far as they can be guessed."""
     powers = sorted(f.atoms(sympy.Pow), key=sympy.default_sort_key)
     divisors = [each.base for each in powers if each.exp.is_Integer and each.exp < 0 and each.has(X)]
-    return tuple(dict.fromkeys(zero for divisor in divisors for zero in _exact_zeros(divisor, interval)))
+    zeros = dict.fromkeys(zero for divisor in divisors for zero in _exact_zeros(divisor, interval))
+    return tuple(zero for zero in zeros if _value(f, value_of(zero), zero))
 
 
 def _exact_zeros(f: sympy.Expr, interval: tuple[float, ...]) -> list[sympy.Expr]:

@@ -32,22 +32,22 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 _BINARY = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 # sympy works out powers of numbers exactly, however long that takes.
-_LONGEST_TEXT, _LARGEST_EXPONENT, _MOST_BITS = 500, 1000, 2000
+_LONGEST_TEXT, _LARGEST_EXPONENT, _MOST_BITS = 20_000, 1000, 2000
 
 
-def parse(text: str) -> sympy.Expr:
+def parse(text: str, longest: int = _LONGEST_TEXT) -> sympy.Expr:
     try:
-        return _checked(syntax_tree(text))
+        return _checked(syntax_tree(text, longest))
     except RecursionError:
         raise ParseError("the expression is nested too deeply") from None
 
 
-def syntax_tree(text: str) -> ast.expr:
+def syntax_tree(text: str, longest: int = _LONGEST_TEXT) -> ast.expr:
     """The formula as it was written. Only `parse` checks what is in it."""
     if not isinstance(text, str):
         raise ParseError(f"the expression must be text such as 'log(1 + exp(x))', not {type(text).__name__}")
-    if len(text) > _LONGEST_TEXT:
-        raise ParseError(f"the expression is longer than {_LONGEST_TEXT} characters")
+    if len(text) > longest:
+        raise ParseError(f"the expression is longer than {longest} characters")
     # Lines are joined so that a formula may span them. A comment must go first, or it would take the rest.
     formula = " ".join(word for line in text.splitlines() for word in line.partition("#")[0].split())
     try:

@@ -1,8 +1,8 @@
-"""Rigorous bounds on how far a ratio of polynomials, evaluated in floating point, is from its target.
+"""Rigorous bounds on how far a ratio of polynomials, in exact arithmetic, is from its target.
 
 The interval is bisected until, on each part, the target f equals its Taylor polynomial to within a small
-remainder that interval arithmetic bounds. Then p - q f is a polynomial, which is bounded on many pieces. A
-running error analysis of Horner's rule adds the rounding on each piece. Nothing is sampled.
+remainder that interval arithmetic bounds. Then p - q f is a polynomial, which is bounded on many pieces.
+Nothing is sampled. `_analysis.py` adds the rounding.
 """
 
 import itertools
@@ -16,7 +16,6 @@ from functools import cache, lru_cache
 import numpy as np
 import sympy
 
-from tvmlite.arith._dtypes import unit_roundoff
 from tvmlite.mathlib import _series as series
 from tvmlite.mathlib._decimal_interval import Box, Singular
 from tvmlite.mathlib._holes import holes_of, reaching, without_kinks
@@ -90,6 +89,8 @@ _exact = lru_cache(256)(sympy.Rational)
 def target_of(fit: Fit) -> Target:
     """Raises Unproven at a root where the expression is not exactly zero."""
     expression = without_kinks(parse(fit.expression), fit.interval)
+    if expression.func is sympy.log and expression.args[0].has(sympy.exp):  # Intervals miss what cancels.
+        expression = sympy.expand_log(expression)
     for root in set(fit.roots):
         if series.multiplicity(expression, _exact(root)) < fit.roots.count(root):
             raise Unproven(root)
@@ -118,10 +119,9 @@ class Pieces:
     high: np.ndarray
     #: |p / q - target| in exact arithmetic.
     error: np.ndarray
-    #: The least and greatest |target|, and the least |q|.
+    #: The least and greatest |target|.
     least: np.ndarray
     greatest: np.ndarray
-    least_q: np.ndarray
 
 
 @in_high_precision
@@ -218,7 +218,7 @@ def _enclose_part(
         residual = np.polysub(p[::-1], np.convolve(q, f)[::-1])[::-1]
         _, error = _sizes(residual, offsets, p_doubt + 2 * q_doubt * float(sum(abs(f))))
         error = np.nan_to_num(error / least_q * SLACK + doubt, nan=np.inf, posinf=np.inf)
-    return Pieces(edges[:-1], edges[1:], error, least, greatest, least_q), doubt
+    return Pieces(edges[:-1], edges[1:], error, least, greatest), doubt
 
 
 def _composed(coefficients: Sequence[float], t: np.ndarray) -> tuple[np.ndarray, float]:
@@ -241,43 +241,3 @@ def _sizes(polynomial: np.ndarray, offsets: np.ndarray, doubt: float) -> tuple[n
     left, right = np.abs(values[:-1]), np.abs(values[1:])
     least = np.where(np.sign(values[:-1]) == np.sign(values[1:]), np.minimum(left, right) - spread, 0)
     return np.maximum(least, 0), np.maximum(left, right) + spread
-
-
-def computed_error(
-    pieces: Pieces, target: Target, numerator: Sequence[float], denominator: Sequence[float], dtype: str
-) -> np.ndarray:
-    """On each piece, a bound on |computed p / computed q - target|. The division's rounding is left out."""
-    u = unit_roundoff(dtype)
-    t = (pieces.low + pieces.high) / 2 - target.centre
-    radius = (pieces.high - pieces.low) / 2 + 1e-15 * (np.abs(t) + abs(target.centre))
-    t_error = u * (np.abs(t) + radius) if target.centre else np.zeros_like(t)
-    with np.errstate(all="ignore"):
-        if target.power == 2:
-            size = np.abs(t) + radius
-            t_error = t_error * (2 * size + t_error) + _rounding((size + t_error) ** 2, dtype)
-            t, radius = t * t, radius * (np.abs(t) + size) * SLACK
-        p_error, q_error = (_horner_error(c, t, radius, t_error, dtype) for c in (numerator, denominator))
-        room = pieces.least_q - q_error
-        total = pieces.error + (p_error + (pieces.greatest + pieces.error) * q_error) / room
-    return np.where((room > 0) & np.isfinite(total), total * SLACK, np.inf)
-
-
-def _horner_error(
-    coefficients: Sequence[float], t: np.ndarray, radius: np.ndarray, t_error: np.ndarray, dtype: str
-) -> np.ndarray:
-    """The exact partial sum lies in `value` +- `spread`, and the computed one within `error` of it."""
-    value, spread, error = np.full_like(t, coefficients[-1]), np.zeros_like(t), np.zeros_like(t)
-    for coefficient in reversed(coefficients[:-1]):
-        size = np.abs(value) + spread
-        error = error * (np.abs(t) + radius + t_error) + size * t_error
-        spread = spread * np.abs(t) + size * radius + 1e-15 * (np.abs(value * t) + abs(coefficient))
-        value = value * t + coefficient
-        error = error + _rounding(np.abs(value) + spread + error, dtype)
-    return error
-
-
-def _rounding(size: np.ndarray, dtype: str) -> np.ndarray:
-    """The most that rounding changes a number no larger than `size`: half a unit in its last place."""
-    info = np.finfo(dtype)
-    half_ulp = np.ldexp(unit_roundoff(dtype), np.frexp(size * SLACK)[1] - 1)
-    return np.where(size < float(info.max), np.maximum(half_ulp, float(info.smallest_subnormal)), np.inf)

@@ -18,9 +18,10 @@ from tvmlite.errors import FormatError, InputError
 from tvmlite.ir._arrays import as_array
 from tvmlite.mathlib import _emit, _forms
 from tvmlite.mathlib._program import Program
+from tvmlite.mathlib._user_forms import FIRST_CONSTANTS
 from tvmlite.runtime._files import atomic_write
 
-FORMAT, VERSION = "tvmlite.approximation", 1
+FORMAT, VERSION = "tvmlite.approximation", 2
 _LONGEST_LIST = 80
 
 
@@ -67,7 +68,7 @@ class Approximation:
             raise FormatError("an approximation needs a function's text and finite, non-negative bounds")
         try:
             self._program()
-        except (KeyError, ValueError) as error:
+        except (KeyError, ValueError, ArithmeticError) as error:
             raise FormatError(f"the constants do not suit the form {self.form!r}: {error}") from None
 
     def constant(self, name: str) -> tuple[float, ...]:
@@ -103,6 +104,13 @@ class Approximation:
             "Do not compile with -ffast-math.",
         ]
 
+    def _version(self) -> int:
+        """The oldest that can hold the record. A reader of version 1 would ignore a fit's newer constants."""
+        is_newer = self.form in _forms.USER_FORMS and {name for name, _ in self.constants} - {
+            *FIRST_CONSTANTS
+        }
+        return VERSION if is_newer else 1
+
     def _digest(self) -> str:
         return hashlib.sha256(json.dumps(self.to_dict()).encode()).hexdigest()[:12]
 
@@ -110,7 +118,7 @@ class Approximation:
         """The JSON form. Numbers that the kernel uses are hex floats, so that they read back exactly."""
         return {
             "format": FORMAT,
-            "version": VERSION,
+            "version": self._version(),
             "function": self.function,
             "dtype": self.dtype,
             "precision": self.precision,
@@ -127,9 +135,9 @@ class Approximation:
     def from_dict(cls, data: Mapping[str, Any]) -> Approximation:
         if not isinstance(data, Mapping) or data.get("format") != FORMAT:
             raise FormatError("this is not an approximation record; `tvmlite coeffs fit` writes one")
-        if data.get("version") != VERSION:
+        if data.get("version") not in range(1, VERSION + 1):
             raise FormatError(
-                f"the record has version {data.get('version')!r}, and this tvmlite reads version {VERSION}. "
+                f"the record has version {data.get('version')!r}, and this tvmlite reads up to {VERSION}. "
                 "Upgrade tvmlite, or fit the function again."
             )
         try:

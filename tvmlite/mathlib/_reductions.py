@@ -29,7 +29,7 @@ _BINADES_IN_A_WINDOW = 21
 _HEADROOM = 32  # A power of two is made this many binades too large, so that it is never subnormal.
 
 
-def _nearest_integer(k: Builder, x: Expr, factor: Expr | float, offset: int = 0) -> tuple[Expr, Expr]:
+def nearest_integer(k: Builder, x: Expr, factor: Expr | float, offset: int = 0) -> tuple[Expr, Expr]:
     """n near x * factor: as a float, and as an integer whose low bits hold n + offset."""
     # Floats this large have no fraction, so the addition itself rounds to the nearest integer.
     shift = 1.5 * 2.0 ** layout(x.dtype)[0] + offset
@@ -47,13 +47,13 @@ def _around_zero(k: Builder, limit: float) -> tuple[float, float]:
 
 def ln2_interval(k: Builder) -> tuple[float, float]:
     """Where r falls, with a margin for the rounding in n and in the difference."""
-    return _around_zero(k, _HALF_LN2 + 1e-5)
+    return _around_zero(k, _HALF_LN2 + 1e-5 + k.exponent_error)
 
 
 def by_ln2(k: Builder, x: Expr, offset: int, largest_n: int | None = None) -> tuple[Expr, Expr]:
     """Split x into n ln 2 + r. Returns r, and an integer whose low bits hold n + offset."""
     (log2e,) = k.numbers("log2e", Parts("1/log(2)", 1))
-    n, bits = _nearest_integer(k, x, log2e, offset)
+    n, bits = nearest_integer(k, x, log2e, offset)
     for part in k.split("ln2", Parts("log(2)", times=largest_n or sum(layout(k.dtype))), negated=True):
         x = k.let("r", fma(n, part, x))
     return x, bits
@@ -148,7 +148,7 @@ def gaussian_tail(k: Builder, x: Expr, tail: str, rate: Fraction, times_a: bool)
     ln2, rest = (k.split(name, Parts(x, 2, unit=2.0**-16)) for name, x in (("ln2", "log(2)"), ("c", offset)))
     scaled = k.let("scaled", a * -float(rate))
     (log2e,) = k.numbers("log2e", Parts("1/log(2)", 1))
-    n, bits = _nearest_integer(k, fma(scaled, a, -rest[0]), log2e, layout(k.precision)[1] + _HEADROOM)
+    n, bits = nearest_integer(k, fma(scaled, a, -rest[0]), log2e, layout(k.precision)[1] + _HEADROOM)
     r = k.let("r", fma(scaled, a, -fma(n, ln2[0], rest[0])) - fma(n, ln2[1], rest[1]))
     slope = k.let("e", _exp_slope(k, r, _around_zero(k, _HALF_LN2 + 1e-4)))
     top, power = k.let("top", q * 2.0**-_HEADROOM), power_of_two(k, bits)
@@ -198,7 +198,7 @@ def by_quarter_turns(k: Builder, x: Expr, offset: int = 0) -> tuple[Expr, Expr]:
         return _by_windows(k, x, offset)
     k.usual = -_USUAL_ANGLE, _USUAL_ANGLE
     (factor,) = k.numbers("quarters", Parts("2/pi", 1))
-    n, bits = _nearest_integer(k, x, factor, offset)
+    n, bits = nearest_integer(k, x, factor, offset)
     for part in k.split("half_pi", Parts("pi/2", 3, down=True), negated=True):
         x = k.let("r", fma(n, part, x))
     return x, bits
@@ -214,7 +214,7 @@ def _by_windows(k: Builder, x: Expr, offset: int) -> tuple[Expr, Expr]:
         recipe = Parts("2/pi", 3, down=True, modulo=2.0 ** (mantissa + 2 - exponent))
         window, is_beyond = k.numbers(f"from_2^{exponent}", recipe), k.let("beyond", size >= 2.0**exponent)
         parts = [k.let(f"c{i}", select(is_beyond, *pair)) for i, pair in enumerate(zip(window, parts))]
-    n, bits = _nearest_integer(k, x, parts[0], offset)
+    n, bits = nearest_integer(k, x, parts[0], offset)
     z = -n
     for part in parts:
         z = k.let("z", fma(x, part, z))

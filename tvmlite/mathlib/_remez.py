@@ -13,6 +13,8 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 
+from tvmlite.mathlib._deadline import check_time
+
 _CONTEXT = decimal.Context(prec=70)
 _THINNING = 5  # Least squares needs only every fifth sample.
 _Arguments = ParamSpec("_Arguments")
@@ -186,6 +188,7 @@ def _evaluate(coefficients: Sequence[Decimal | int], points: np.ndarray) -> np.n
 
 def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Gaussian elimination with row pivoting."""
+    check_time()
     table = np.hstack([matrix, right[:, None]])
     for column in range(len(table)):
         pivot = column + int(np.argmax(abs(table[column:, column])))

@@ -17,6 +17,7 @@ import mpmath
 import sympy
 from mpmath.ctx_iv import MPIntervalContext
 
+from tvmlite.mathlib._deadline import check_time
 from tvmlite.mathlib._decimal_interval import PI, Box, Singular
 
 # Contexts of our own, so that a user's mpmath settings neither matter nor change.
@@ -222,6 +223,7 @@ def _varies(f: sympy.Expr) -> bool:
 
 class _Expansion:
     def __init__(self, x: Series, hole: sympy.Expr | None = None) -> None:
+        check_time()
         self.x, self.hole = x, hole
 
     def of(self, f: sympy.Expr, n: int) -> Series:

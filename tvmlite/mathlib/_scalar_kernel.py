@@ -271,7 +271,7 @@ def _read_fit(data: bytes) -> Approximation | None:
 @functools.cache
 def _generator_digest() -> str:
     """Cached fits last only as long as the code that derived and proved them."""
-    sources = b"".join(path.read_bytes() for path in sorted(TABLES.parent.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(TABLES.parent.rglob("*.py")))
     return hashlib.sha256(sources).hexdigest()[:12]
 
 

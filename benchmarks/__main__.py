@@ -14,6 +14,7 @@ BENCHMARKS = {
     "library": (1,),
     "matmul": (1,),
     "tradeoff": (1,),
+    "expressions": (1,),
     "overheads": (1,),
     "models": (1, 2),
     "shapes": (1,),

@@ -17,7 +17,7 @@ def add_commands(commands: Any) -> None:
     add_options(
         parser, "--shape", "--opt-level", "--required-pass", "--disabled-pass", "--fast-math", "--rtol"
     )
-    add_options(parser, "--math", "--tuned")
+    add_options(parser, "--atol", "--math", "--tuned")
     add("--no-compile", action="store_true", help="do not ask the C compiler which loops it vectorises")
     add("--full", action="store_true", help="print long listings whole")
     add("-o", "--output", type=Path, metavar="REPORT.html", help="write one self-contained page instead")

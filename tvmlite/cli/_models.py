@@ -27,7 +27,7 @@ def add_commands(commands: Any) -> None:
         parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         parser.set_defaults(handler=handler)
         parser.add_argument("model", type=Path, help=model)
-        add_options(parser, "--shape", "--math", "--rtol")
+        add_options(parser, "--shape", "--math", "--rtol", "--atol")
         return parser
 
     compile_ = command("compile", _compile, "compile a model to one file")
@@ -86,12 +86,14 @@ def _load_export(arguments: argparse.Namespace) -> runtime.CompiledModule:
     if (
         arguments.fast_math
         or arguments.rtol is not None
+        or arguments.atol is not None
         or arguments.shape
         or arguments.tuned
         or arguments.math
     ):
         raise InputError(
-            "an export is compiled already; give --fast-math, --math, --rtol, --shape and --tuned to compile"
+            "an export is compiled already; "
+            "give --fast-math, --math, --rtol, --atol, --shape and --tuned to compile"
         )
     loaded = runtime.load_module(arguments.model)
     if not isinstance(loaded, runtime.CompiledModule):
@@ -128,6 +130,6 @@ def _compare(arguments: argparse.Namespace) -> None:
     inputs = read_inputs(arguments.inputs)
     with Progress().shown() as progress, PassContext(instruments=[progress], config=math_config(arguments)):
         comparison = compare_fast_math(
-            load_program(arguments.model, arguments.shape), inputs, rtol=arguments.rtol
+            load_program(arguments.model, arguments.shape), inputs, rtol=arguments.rtol, atol=arguments.atol
         )
     print(comparison)

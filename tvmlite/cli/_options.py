@@ -19,6 +19,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--fast-math": {"action": "store_true", "help": "use the fast forms of exp, log, tanh and their kin"},
     "--math": {"choices": MATH_CHOICES, "help": "libm: take the exact functions from the C library"},
     "--rtol": {"type": float, "metavar": "R", "help": "fast math: the cheapest within this relative error"},
+    "--atol": {
+        "type": float,
+        "metavar": "A",
+        "help": "fast math: fit whole expressions within A + R |value|",
+    },
     "--tuned": {"type": Path, "metavar": "TUNED.json", "help": "use the schedules that `tvmlite tune` found"},
     "--opt-level": {"type": int, "metavar": "N", "help": "skip passes above it (default: %(default)s)"},
     "--passes": {**_PASS_NAMES, "help": "the passes to run; `tvmlite passes` lists them"},
@@ -31,7 +36,7 @@ def add_options(parser: argparse.ArgumentParser, *flags: str, opt_level: int = 3
     for flag in flags:
         parser.add_argument(flag, **_OPTIONS[flag])
     parser.set_defaults(opt_level=opt_level, required_pass=[], disabled_pass=[], fast_math=False, rtol=None)
-    parser.set_defaults(math=None)
+    parser.set_defaults(math=None, atol=None)
 
 
 def math_config(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -39,7 +44,8 @@ def math_config(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def pass_context(arguments: argparse.Namespace, instruments: Sequence[Any] = ()) -> PassContext:
-    config = {} if arguments.rtol is None else {"relay.FastMath.rtol": arguments.rtol}
+    tolerances = {"relay.FastMath.rtol": arguments.rtol, "relay.FastMath.atol": arguments.atol}
+    config = {key: value for key, value in tolerances.items() if value is not None}
     required = arguments.required_pass + (["FastMath"] if arguments.fast_math or config else [])
     config |= math_config(arguments)
     return PassContext(arguments.opt_level, required, arguments.disabled_pass, instruments, config)

@@ -17,7 +17,7 @@ def add_commands(commands: Any) -> None:
     add = parser.add_argument
     add("model", type=Path, help="an ONNX file, or Relay text")
     add("-o", "--output", type=Path, required=True, metavar="TUNED.json", help="if it exists, go on from it")
-    add_options(parser, "--shape", "--fast-math", "--math", "--rtol")
+    add_options(parser, "--shape", "--fast-math", "--math", "--rtol", "--atol")
     add("-i", "--inputs", type=Path, metavar="IN.npz", help="arrays whose shapes give the symbolic sizes")
     add("--seconds", type=float, default=300, metavar="S", help="stop after about this long (default: 300)")
     add("--trials", type=int, metavar="N", help="stop after this many candidates")

@@ -15,8 +15,10 @@ from tvmlite.driver._pipeline import module_with_params
 from tvmlite.ir.transform import PassContext
 from tvmlite.mathlib._intrinsics import MATH
 from tvmlite.passes._fast_math import with_counts
+from tvmlite.passes._whole_expressions import described
 from tvmlite.runtime import CompiledModule
 from tvmlite.runtime._inputs import checked_array, match_arguments
+from tvmlite.tir._fast_math import Request
 
 _FEWEST_ROUNDS, _SECONDS_OF_TIMING = 5, 1.0
 
@@ -48,8 +50,13 @@ class Comparison:
     exact_seconds: float
     fast: Trial
     by_op: Mapping[str, Trial]
+    #: With `atol`: each whole expression with its fit and bound, or with the reason that it was left alone.
+    expressions: Sequence[str] = ()
 
     def __str__(self) -> str:
+        return "\n\n".join([self._table(), *self.expressions])
+
+    def _table(self) -> str:
         exact = f"{self.exact_seconds * 1e3:.3f}"
         if not self.by_op:
             return f"FastMath rewrites nothing in this program. A run takes {exact} ms."
@@ -89,7 +96,11 @@ def _least_seconds(builds: Sequence[CompiledModule], arguments: Sequence[np.ndar
 
 
 def compare_fast_math(
-    mod: Any, inputs: Any, params: Mapping[str, Any] | None = None, rtol: float | None = None
+    mod: Any,
+    inputs: Any,
+    params: Mapping[str, Any] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
 ) -> Comparison:
     """Build a program at opt_level 3 without FastMath, with it, and with it for one op at a time; run each.
 
@@ -105,12 +116,14 @@ def compare_fast_math(
         given = match_arguments(list(types), *(((), inputs) if isinstance(inputs, Mapping) else (inputs, {})))
         arguments = list(map(checked_array, types, given, types.values()))
 
-        fast, calls = with_counts(passes.FastMath(rtol), module)
+        fast, calls = with_counts(passes.FastMath(rtol, atol=atol), module)
         # With one kind of op, its build is the last one; with none, so is the exact build.
-        alone = [passes.FastMath(rtol, ops=[name])(module) for name in calls] if len(calls) > 1 else []
+        names = list(calls) if len(calls) > 1 else []
+        alone = [with_counts(passes.FastMath(rtol, ops=[name], atol=atol), module) for name in names]
+        expressions = described(module, Request(rtol, atol=atol))
         exact = build(module)
         expected = exact.run(*arguments)
-        builds = [exact, *map(build, [*alone, fast] if calls else [])]
+        builds = [exact, *map(build, [*(each for each, _ in alone), fast] if calls else [])]
     seconds = _least_seconds(builds, arguments)
 
     def trial(position: int, count: int) -> Trial:
@@ -119,5 +132,7 @@ def compare_fast_math(
             count, seconds[position], seconds[0] / seconds[position], dict(zip(exact.output_types, errors))
         )
 
-    by_op = {name: trial(position, count) for position, (name, count) in enumerate(calls.items(), 1)}
-    return Comparison(seconds[0], trial(-1, sum(calls.values())), by_op)
+    # Alone, a function is rewritten inside whole expressions too.
+    counts = calls | {name: own[name] for name, (_, own) in zip(names, alone)}
+    by_op = {name: trial(position, count) for position, (name, count) in enumerate(counts.items(), 1)}
+    return Comparison(seconds[0], trial(-1, sum(calls.values())), by_op, expressions)

@@ -25,6 +25,11 @@ def _pass(record: PassRecord) -> str:
     return f'<details><summary class="pass">{row}</summary><pre><code>{lines}</code></pre></details>'
 
 
+def _expressions(report: Findings) -> str:
+    blocks = "".join(f"<pre>{html.escape(text)}</pre>" for text in report.expressions)
+    return blocks and f"<h3>Whole expressions</h3>{blocks}"
+
+
 def _kernel(number: int, kernel: Kernel, report: Findings) -> str:
     groups = [group for group in report.groups if group.kernel is kernel]
     remarks: dict[int, str] = defaultdict(str)
@@ -58,6 +63,7 @@ def render(report: Findings, title: str) -> str:
         note=html.escape(report.note),
         graph=draw(report.main, report.groups, report.kernels) if report.main else html.escape(report.note),
         passes="".join(map(_pass, report.passes)),
+        expressions=_expressions(report),
         kernels="".join(_kernel(number, kernel, report) for number, kernel in enumerate(report.kernels)),
         module=coloured(program_text(report.module, show_types=False)),
     )

@@ -12,8 +12,10 @@ from tvmlite.driver._tuned import TuningFile
 from tvmlite.errors import CompileError
 from tvmlite.explain import _kernels, _page, _passes, _text, _vectorisation
 from tvmlite.ir.transform import PassContext
+from tvmlite.passes._whole_expressions import described
 from tvmlite.runtime._files import atomic_write
 from tvmlite.runtime._machine import this_machine
+from tvmlite.tir._fast_math import Request
 
 
 class Report(_text.Findings):
@@ -64,6 +66,9 @@ def explain(
     with _passes.recording() as passes:
         _, optimised = _pipeline.run_passes(mod, params)
     report = Report(PassContext.current(), passes, optimised)
+    for each in passes:
+        if each.name == "FastMath" and each.before is not None:
+            report.expressions += described(each.before, Request.of_context())
     schedule = functools.cache(functools.partial(scheduled, tuned=file))
     try:
         lowering = _pipeline.lower(optimised["main"], schedule=schedule)

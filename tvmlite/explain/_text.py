@@ -22,6 +22,7 @@ class Findings:
     groups: list[Group] = field(default_factory=list)
     kernels: list[Kernel] = field(default_factory=list)
     note: str = ""
+    expressions: list[str] = field(default_factory=list)  # Each whole one, and what FastMath made of it.
 
     @property
     def summary(self) -> str:
@@ -64,6 +65,10 @@ def render(report: Findings, full: bool) -> str:
         name, outcome = "  " * each.depth + each.name, "ran" if each.ran else "skipped"
         out.append(f"  {name:<26} {outcome:<8} {each.reason:<24} {duration(each):>10}  {each.change}")
         out += listing(each.diff, 6)
+    if report.expressions:
+        out += ["", "Whole expressions"]
+    for text in report.expressions:
+        out += ["", *(f"  {line}" for line in text.split("\n"))]
     if report.groups:
         out += ["", "Fusion groups", ""]
     for group in report.groups:

@@ -67,23 +67,30 @@ def formula_of(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[
     """A compute as a function of one element. None unless it is that: no reduction, no use of a position."""
     if len(inputs) != 1 or len(outputs) != 1 or inputs[0].type != outputs[0].type:
         return None
-    stages: list[Any] = stages_between(inputs, outputs)
+    return pointwise_formula(inputs, outputs[0])
+
+
+def pointwise_formula(inputs: Sequence[Tensor], output: Tensor) -> Callable[..., Expr] | None:
+    """The same, of one element of each input. An input with only one element may be broadcast."""
+    stages: list[Any] = stages_between(inputs, [output])
     if not all(isinstance(stage.op, ComputeOp) and _is_pointwise(stage.op) for stage in stages):
         return None
 
-    def formula(x: Expr) -> Expr:
-        values = {inputs[0]: x}
+    def formula(*elements: Expr) -> Expr:
+        values = dict(zip(inputs, elements))
         for stage in stages:
             values[stage] = map_expression(
                 stage.op.value, lambda node: values[node.source] if isinstance(node, Load) else node
             )
-        return values[outputs[0]]
+        return values[output]
 
     return formula
 
 
 def _is_pointwise(op: ComputeOp) -> bool:
     def is_own_element(load: Load) -> bool:
+        if all(size == 1 for size in load.source.shape):
+            return all(isinstance(index, Index) for index in load.children)
         return load.source.shape == op.output(0).shape and all(
             isinstance(index, Index) and (index.size == axis.symbol or axis.extent == 1)
             for index, axis in zip(load.children, op.axis)

@@ -15,6 +15,7 @@ from tvmlite.arith._truth import is_users_call
 from tvmlite.ir._op import Op, OpPattern
 from tvmlite.ops._define import Builder, define
 from tvmlite.topi import _elementwise as _formulas
+from tvmlite.topi import _fast_expression
 from tvmlite.topi import _reduction as _reductions
 from tvmlite.topi._forms import warn_of_clash
 from tvmlite.topi._reduction import reduced_axes
@@ -56,6 +57,7 @@ ELEMENTWISE = {name: op_of_operator(name, compute) for name, compute in _formula
 clip, cast, reinterpret, elemwise_sum = (
     _elementwise(name, getattr(_formulas, name)) for name in ("clip", "cast", "reinterpret", "elemwise_sum")
 )
+fast_expression = _elementwise("fast_expression", _fast_expression.fast_expression)
 copy = _elementwise("copy", _formulas.OPERATORS["identity"])
 cast_like = define(
     "cast_like", _formulas.cast_like, pattern=OpPattern.ELEMWISE, num_inputs=2, support_level=3

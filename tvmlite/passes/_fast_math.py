@@ -26,11 +26,11 @@ from tvmlite.ir._traversal import rewrite
 from tvmlite.ir._types import TensorType, flatten
 from tvmlite.ir.transform import FunctionPass, Pass, PassContext, register_pass
 from tvmlite.mathlib._definitions import DEFINITIONS
-from tvmlite.mathlib._scalar_kernel import check_choice
 from tvmlite.ops._call_packed import CALL_PACKED
 from tvmlite.ops._call_tir import CALL_TIR
 from tvmlite.ops._define import apply_compute, placeholders
 from tvmlite.ops._fast_computes import formula_of, stages_between
+from tvmlite.passes._whole_expressions import EXPRESSIONS, expressions_in, with_fits
 from tvmlite.te._tensor import ComputeOp, Tensor
 from tvmlite.tir._fast_math import (
     LEVEL,
@@ -76,6 +76,10 @@ class Rewriter:
         def rule(old: Call, new: Expr) -> Expr | None:
             return self._call(old, new) if isinstance(new, Call) and isinstance(new.op, Op) else None
 
+        if self.request.atol and self.wants(EXPRESSIONS):
+            found = expressions_in(function, self.request)
+            self.replaced[EXPRESSIONS] += sum(each.fit is not None for each in found)
+            function = with_fits(function, found)
         return rewrite(function, rule)
 
     def _call(self, typed: Call, call: Call) -> Call | None:
@@ -146,9 +150,9 @@ def with_counts(fast_math: Any, mod: IRModule) -> tuple[IRModule, dict[str, int]
 
 
 def _checked_name(name: str) -> str:
-    known = [*FAST_OPS, *_COMPOSITE]
+    known = [*FAST_OPS, *_COMPOSITE, EXPRESSIONS]
     op = Op.get(name) if name in Op.list_op_names() else None
-    if op and (name in known or _is_users(op) or any(op.has_attr(fast_form_key(x)) for x in NATIVE_FLOATS)):
+    if name in known or (op and (_is_users(op) or any(op.has_attr(fast_form_key(x)) for x in NATIVE_FLOATS))):
         return name
     raise InputError(
         f"FastMath does not replace {name!r}.{did_you_mean(str(name), known)} ops is a list of your own ops, "
@@ -157,12 +161,18 @@ def _checked_name(name: str) -> str:
 
 
 @register_pass
-def FastMath(rtol: float | None = None, table: str | None = None, ops: Iterable[str] | None = None) -> Pass:
+def FastMath(
+    rtol: float | None = None,
+    table: str | None = None,
+    ops: Iterable[str] | None = None,
+    atol: float | None = None,
+) -> Pass:
     """Replace exp, log, tanh, softmax and their kin by fast approximations.
 
     With `rtol`, the cheapest kernels within that relative error; with `table="published"`, the classic forms.
-    Given neither, it reads them from the context's config. `ops` names what to replace, if not all: a
-    function counts in your ops and loop functions too, and an op of yours stands for every function in it.
+    With `atol`, an elementwise expression of one variable becomes one fit within `atol + rtol * abs(value)`,
+    where that is cheaper. Given none of these, it reads them from the context's config. `ops` names what to
+    replace, if not all: a function counts in your ops and loop functions too, an op of yours stands for every
+    function in it, and "expressions" for the whole expressions.
     """
-    check_choice(rtol, table)
-    return _FastMath(Request(rtol, table), None if ops is None else list(map(_checked_name, ops)))
+    return _FastMath(Request(rtol, table, atol), None if ops is None else list(map(_checked_name, ops)))

@@ -18,7 +18,7 @@ from tvmlite.ir._context import PassContext, register_config, warn_user
 from tvmlite.ir._op import Op
 from tvmlite.mathlib._definitions import DEFINITIONS
 from tvmlite.mathlib._intrinsics import is_library_call
-from tvmlite.mathlib._scalar_kernel import ScalarKernel, check_choice, choose_kernel
+from tvmlite.mathlib._scalar_kernel import ScalarKernel, check_choice, checked_tolerance, choose_kernel
 from tvmlite.tir._nodes import PrimFunc, walk
 from tvmlite.tir._rewrite import map_values
 
@@ -31,6 +31,7 @@ Choices = Mapping[tuple[str, str], Choice]  # By the name of a function or an op
 REGISTERED: dict[str, ScalarKernel] = {}
 
 register_config("relay.FastMath.rtol", float, None, "Use the cheapest kernels within this relative error.")
+register_config("relay.FastMath.atol", float, None, "Fit whole expressions within atol + rtol * |value|.")
 register_config("relay.FastMath.table", str, None, 'With "published", use the classic coefficients.')
 
 
@@ -47,12 +48,15 @@ class Request:
     table: str | None = None
     atol: float | None = None
 
+    def __post_init__(self) -> None:
+        check_choice(self.rtol, self.table)
+        if self.atol is not None and checked_tolerance("atol", self.atol) and self.table is not None:
+            raise InputError("give atol or table, not both: a published table has the accuracy that it has")
+
     @staticmethod
     def of_context() -> "Request":
         config = PassContext.current().config
-        request = Request(*(config.get(f"relay.FastMath.{key}") for key in ("rtol", "table", "atol")))
-        check_choice(request.rtol, request.table)
-        return request
+        return Request(*(config.get(f"relay.FastMath.{key}") for key in ("rtol", "table", "atol")))
 
     def registered(self, op: Op, dtype: str) -> Choice | None:
         """The fast form that a user gave `op`, if it is accurate enough."""

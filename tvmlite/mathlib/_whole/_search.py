@@ -58,7 +58,9 @@ def search(formula: str, rtol: float, atol: float, cost_op_by_op: int) -> WholeF
                 found = proven(fit)
             except ArithmeticError:
                 raise NoFit("no bound could be proven on it; it may have a pole, a hole or a cusp") from None
-            if found and all(abs(a) >= min(abs(b), _WINDOWS[-1]) for a, b in zip(found.interval, fit.interval)):
+            if found and all(
+                abs(a) >= min(abs(b), _WINDOWS[-1]) for a, b in zip(found.interval, fit.interval)
+            ):
                 return found
             if (proofs := proofs + 1) == _MOST_PROOFS:
                 raise NoFit("the fits that are cheap enough could not be proven to meet the tolerance")
@@ -173,7 +175,7 @@ def _samples(shape: WholeFit) -> Samples | None:
     x = low + (high - low) * fractions
     if shape.form != "plain":
         x = np.outer([-1, 1], max(-low, high) * np.sin(np.linspace(0, np.pi / 2, _SAMPLES // 2))).ravel()
-    x = np.concatenate([x, _GRID[(_GRID <= low) | (_GRID >= high)]])
+    x = np.concatenate([x, _GRID[(low >= _GRID) | (high <= _GRID)]])
     x = x[(shape.interval[0] <= x) & (x <= shape.interval[1])]
     y, parts = _at(expression_of(shape.formula, _X), x), shape.parts(_X)
     if not np.all(np.abs(y[(low <= x) & (x <= high)]) < _LARGEST):

@@ -27,7 +27,12 @@ _ARITHMETIC: dict[str, Any] = {
     "logical_or": operator.or_,
     "select": lambda condition, a, b: a if condition else b,
 }
-_TESTS = {"less": operator.lt, "less_equal": operator.le, "greater": operator.gt, "greater_equal": operator.ge}
+_TESTS = {
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+}
 _EXTREMES = {"maximum": 1, "at_least": 1, "minimum": -1, "at_most": -1}
 _LARGEST_EXPONENT = 32
 

@@ -10,7 +10,7 @@ from tvmlite.relay.transform import FastMath
 __all__ = ["BindParams", "FastMathTransform", "FuseTIR", "LegalizeOps", "legalize_ops"]
 
 
-def FastMathTransform(rtol: float | None = None, table: str | None = None) -> Pass:
+def FastMathTransform(rtol: float | None = None, table: str | None = None, atol: float | None = None) -> Pass:
     """FastMath as Relax has it: at level 0, so that any pipeline runs it."""
-    fast_math = FastMath(rtol, table)
+    fast_math = FastMath(rtol, table, atol=atol)
     return ModulePass(lambda mod, _: fast_math(mod), 0, "FastMathTransform")

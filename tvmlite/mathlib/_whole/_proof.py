@@ -15,7 +15,7 @@ import numpy as np
 import sympy
 
 from tvmlite.mathlib import _series as series
-from tvmlite.mathlib._bounds import round_up
+from tvmlite.mathlib._analysis import round_up
 from tvmlite.mathlib._formulas import values_of
 from tvmlite.mathlib._proof import SLACK, Target, enclose
 from tvmlite.mathlib._series import Interval, X, iv

@@ -26,7 +26,7 @@ _MAGNITUDES = np.ldexp(1 + np.arange(32) / 32, np.arange(-10, 14)[:, None]).rave
 _GRID = np.concatenate([-_MAGNITUDES[::-1], [0], _MAGNITUDES])
 _FARTHEST_KNEE = 256
 #: Where to end the interval on a side that never settles. Below these, too many inputs would be outside.
-_WINDOWS = (16.0, 8.0)
+_WINDOWS = (16.0, 12.0, 8.0)
 #: What a fit may cost, beside the ops one by one. One that ends at a window must pay for the risk.
 _WORTHWHILE, _WORTHWHILE_IN_A_WINDOW, _HIGHEST_COST = 0.85, 0.7, 30
 _SAMPLES, _MOST_PROOFS = 160, 3

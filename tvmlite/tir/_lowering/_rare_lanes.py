@@ -10,6 +10,9 @@ it run again, as written. So each lane gets the value of the whole expression, w
             rare(A[i]))                            if worst > bits of 100:
                                                        for i in stretch s: as on the left
 
+The second run is in vectors too, with a `select` for the branch, unless a side calls the C library or could
+do harm in a lane that is not its own.
+
 A loop that reads what it overwrites, as a sum does, saves those elements first, and restores them before the
 second run.
 """
@@ -18,10 +21,17 @@ import functools
 from collections.abc import Callable, Sequence
 
 from tvmlite.arith import _dims
-from tvmlite.arith._expr import Expr, Load, apply, const
+from tvmlite.arith._expr import Expr, Load, apply, const, ravel
 from tvmlite.arith._intervals import loops_in
 from tvmlite.arith._walk import post_order
-from tvmlite.tir._lowering._speculation import Limit, can_speculate, is_delicate, is_hinted, speculated
+from tvmlite.tir._lowering._speculation import (
+    Limit,
+    can_speculate,
+    is_delicate,
+    is_hinted,
+    speculated,
+    with_both_sides,
+)
 from tvmlite.tir._nodes import (
     Body,
     Buffer,
@@ -38,6 +48,7 @@ from tvmlite.tir._nodes import (
     store,
     walk,
 )
+from tvmlite.tir._offsets import offset_of
 from tvmlite.tir._rewrite import rewrite, substitute, with_parts
 
 _STRETCH = 1024  # Elements: enough to pay for the test at the end, and few to do again.
@@ -103,8 +114,11 @@ def _is_suitable(loops: Sequence[For]) -> bool:
     )
 
 
-def _run_twice(stretch: For) -> tuple[Body, list[Buffer]]:
-    """The statements for one stretch, and the buffers that they need."""
+def _run_twice(stretch: For, is_repeatable: bool = False) -> tuple[Body, list[Buffer]]:
+    """The statements for one stretch, and the buffers that they need.
+
+    If it `is_repeatable`, it reads only those of its own results that it leaves as they are.
+    """
     loops = [each for each in walk([stretch]) if isinstance(each, For)]
     # Under an outer loop each lane keeps its own worst key, so that the lanes are combined only once.
     lanes = [loops[-1].loop_var] if loops[1:] and loops[-1].extent >= _FEWEST_LANES else []
@@ -135,10 +149,39 @@ def _run_twice(stretch: For) -> tuple[Body, list[Buffer]]:
         for each in walk([stretch])
         if isinstance(each, BufferStore) and each.buffer in stretch._read and each.buffer not in private
     }
+    saved = {} if is_repeatable else saved
     save, restore = _copies(stretch, saved, store), _copies(stretch, saved, lambda a, b: store(b, a))
-    again = IfThenElse(failed, (*restore, *rewrite([stretch], _plain)))
+    second, its_buffers = _second_run(stretch)
+    again = IfThenElse(failed, (*restore, *second))
     buffers = [*(worst | overall).values(), *worst.values(), *(each.source for each in saved.values())]
-    return (*save, *before, *first, *after, again), list(dict.fromkeys(buffers))
+    return (*save, *before, *first, *after, again), list(dict.fromkeys(buffers + its_buffers))
+
+
+def _second_run(stretch: For) -> tuple[Body, list[Buffer]]:
+    """It computes both sides in vectors where it can. A rare side may have rare lanes of its own."""
+    values = {x: with_both_sides(x.value) for x in walk([stretch]) if isinstance(x, BufferStore)}
+    if all(value is each.value for each, value in values.items()):
+        return rewrite([stretch], _plain), []
+    if keeps_results := _first_run_stands(stretch):
+        ((only, value),) = values.items()
+        values = {only: value.with_children([value.children[0], only._targets[0], value.children[2]])}
+    (wider,) = rewrite([stretch], lambda x: x._but(value=values[x]) if x in values else None)
+    has_hints = any(is_hinted(node) for value in values.values() for node in post_order(value))
+    return _run_twice(wider, keeps_results) if has_hints else ((wider,), [])  # type: ignore[arg-type]
+
+
+def _first_run_stands(stretch: For) -> bool:
+    """Whether the usual lanes' results are in place: it is one store of one hint, to consecutive elements."""
+    *loops, last = walk([stretch])
+    if not (all(isinstance(x, For) for x in loops) and isinstance(last, BufferStore)):
+        return False
+    if not is_hinted(last.value) or last.buffer in stretch._read:
+        return False
+    if any(is_hinted(node) for part in last.value.children[:2] for node in post_order(part)):
+        return False
+    variables = [each.loop_var for each in loops]
+    start = offset_of(last._targets[0]) - ravel(variables, [each.extent for each in loops])
+    return not any(variable in loops_in([start]) for variable in variables)
 
 
 _both = functools.partial(apply, "logical_and")

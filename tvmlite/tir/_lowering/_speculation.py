@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tvmlite.arith._dtypes import NATIVE_FLOATS, TABLE
-from tvmlite.arith._expr import Apply, Branch, Cast, Const, Expr, Index, Load, apply, const
+from tvmlite.arith._expr import Apply, Branch, Cast, Const, Expr, Index, Load, apply, const, nodes_of, select
 from tvmlite.arith._walk import post_order
+from tvmlite.mathlib._intrinsics import exact_code, is_library_call
 from tvmlite.tir._offsets import offset_of
 
 _CHECKS = ("checked_index", "in_range")
+_COST_OF_A_DIVISION = 4  # Any dearer intrinsic is a call.
 
 
 class Limit(NamedTuple):
@@ -88,6 +90,38 @@ def speculated(root: Expr) -> tuple[Expr, dict[Limit, Expr]]:
         for limit, keys in (item for evidence in below for item in evidence.items()):
             found[node][limit] = found[node].get(limit, {}) | keys
     return values[root], {limit: _greatest(limit, keys) for limit, keys in found[root].items()}
+
+
+def with_both_sides(root: Expr) -> Expr:
+    """`root`, with a `select` for each outermost hint whose rare side a vector can afford to compute too."""
+
+    def usual_parts(node: Expr) -> tuple[Expr, ...]:
+        return node.children[: 2 if is_hinted(node) else None]
+
+    done: dict[Expr, Expr] = {}
+    outermost = set(post_order(root, usual_parts))
+    for node in post_order(root):
+        children = [done[child] for child in node.children]
+        is_same = all(new is old for new, old in zip(children, node.children))
+        done[node] = node if is_same else node.with_children(children)
+        if is_hinted(node) and node in outermost:
+            tested = set(post_order(node.children[0]))
+            sides = (step for side in node.children[1:] for step in post_order(side, usual_parts))
+            if all(step in tested or _suits_any_lane(step) for step in sides):
+                done[node] = select(children[0].children[0], *children[1:])
+    return done[root]
+
+
+def _suits_any_lane(node: Expr) -> bool:
+    """Whether it is harmless whatever its operands are, and vectorises."""
+    if not isinstance(node, Apply):
+        return not isinstance(node, Load)
+    if is_library_call(node):
+        code = exact_code(node.name, Load((), node.dtype, "x"))
+        return all(not is_library_call(x) and _suits_any_lane(x) for x in nodes_of(code, Apply))
+    if kernel := node.intrinsic.kernel:
+        return not kernel.program.tables
+    return not is_delicate(node) and node.intrinsic.cost <= _COST_OF_A_DIVISION
 
 
 def _greatest(limit: Limit, keys: dict[Expr, None]) -> Expr:

@@ -50,6 +50,9 @@ def assert_same_values(func, run, rows=60):
 DEFERRED = {
     "map": ROWS + f"B[i, j] = {hinted('A[i, j]')}",
     "nested": ROWS + f"B[i, j] = {hinted(hinted('A[i, j]'), '{0} < 2.5')}",
+    "within a rare side": ROWS
+    + f"B[i, j] = T.if_then_else(T.likely(A[i, j] < 0.5), 2.0, {hinted('A[i, j]')})",
+    "overwritten": ROWS + f"B[0, j] = {hinted('A[i, j]')}",
     "in place": ROWS + f"B[i, j] = {hinted('B[i, j]')}",
     "sums of columns": ROWS + f"B[0, j] = B[0, j] + {hinted('A[i, j]')}",
     "sums of rows": ROWS + f"B[i, 0] = B[i, 0] + {hinted('A[i, j]')}",
@@ -64,12 +67,21 @@ DEFERRED = {
 def test_each_lane_gets_the_value_of_the_whole_expression(name):
     func = function(DEFERRED[name])
     lowered = tvm.lower(func)
-    (again,) = second_runs(lowered)
+    again, *_ = second_runs(lowered)
     first = [x for x in set(walk(lowered.body)) - set(walk([again])) if isinstance(x, tir.BufferStore)]
     assert not any("likely" in repr(x) for x in first)
-    assert any(next(nodes_of(x.value, Branch), None) is not None for x in walk([again]) if x._targets)
     assert from_source(lowered.script()).script() == lowered.script()
     assert_same_values(func, lambda *operands: tir.interpret(lowered, *operands), rows=3)
+
+
+@pytest.mark.parametrize(
+    ("rare", "is_branch"),
+    [("T.exp(A[i, j])", False), ("T.pow(A[i, j], A[i, j])", True), ("A[i, 0]", True)],
+)
+def test_the_second_run_has_a_branch_only_around_a_call_or_a_read(rare, is_branch):
+    func = function(ROWS + f"B[i, j] = T.if_then_else(T.likely(A[i, j] < 0.5), A[i, j], {rare})")
+    stores = [x for x in walk(second_runs(tvm.lower(func))) if x._targets]
+    assert any(list(nodes_of(x.value, Branch)) for x in stores) == is_branch
 
 
 def test_compiled_loops_agree():

@@ -58,6 +58,8 @@ def _guarded(fit: WholeFit, x: Expr) -> Expr:
         written = expression_of(fit.formula, x)
     except ParseError as error:
         raise TypeCheckError(str(error)) from None
+    if written.dtype != x.dtype:
+        raise TypeCheckError(f"the formula must give a number, and {fit.formula!r} gives a condition")
     if fit.rtol == 0 or fit.rtol >= _ROOM_FOR_FAST_KERNELS:
         written = _fast_math.fast_expression(
             written, dict.fromkeys(_fast_math.calls_in([written]), "default")

@@ -105,11 +105,17 @@ def with_both_sides(root: Expr) -> Expr:
         is_same = all(new is old for new, old in zip(children, node.children))
         done[node] = node if is_same else node.with_children(children)
         if is_hinted(node) and node in outermost:
-            tested = set(post_order(node.children[0]))
+            tested = set(map(_identity, post_order(node.children[0])))
             sides = (step for side in node.children[1:] for step in post_order(side, usual_parts))
-            if all(step in tested or _suits_any_lane(step) for step in sides):
+            if all(_identity(step) in tested or _suits_any_lane(step) for step in sides):
                 done[node] = select(children[0].children[0], *children[1:])
     return done[root]
+
+
+def _identity(node: Expr) -> object:
+    """Equal for two reads of one element."""
+    offset = offset_of(node) if isinstance(node, Load) else None
+    return node if offset is None else (node.source, offset)  # type: ignore[attr-defined]
 
 
 def _suits_any_lane(node: Expr) -> bool:

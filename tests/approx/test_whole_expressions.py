@@ -194,7 +194,8 @@ def test_a_fit_is_cached_and_a_damaged_entry_is_not_used(monkeypatch, tmp_path):
     searches, search = [], _search.search
     monkeypatch.setattr(_search, "search", lambda *request: searches.append(request) or search(*request))
     ask = functools.partial(_cached.fit_or_reason.__wrapped__, "erf(x)", 0.0, 0.05, 12)
-    assert (fit := ask()) == ask() and len(searches) == 1
+    fit = ask()
+    assert ask() == fit and len(searches) == 1
     (entry,) = tmp_path.rglob("expression-*.json")
     entry.write_text(entry.read_text().replace(repr(fit.numerator[0]), "7.0"))
     assert ask() == fit and len(searches) == 2
@@ -221,7 +222,7 @@ def test_a_formula_keeps_its_order_of_operations():
 )
 def test_a_damaged_call_is_an_error(change):
     call = fitted("gelu")["main"].body
-    with pytest.raises(TypeCheckError, match="formula|must be"):
+    with pytest.raises(TypeCheckError, match=r"formula|must be"):
         module(lambda x: relay.Call(call.op, [x], {**call.attrs, **change}))
 
 

@@ -225,6 +225,11 @@ case("left_shift", INTEGERS, by_kind(None, lambda a, n: a << n if 0 <= n < 64 el
 case("right_shift", INTEGERS, by_kind(None, lambda a, n: a >> (n if 0 <= n < 64 else 64)), shifts)
 case("where", DTYPES, lambda c, x, y: np.where(c != 0, x, y), lambda d: [*pairs(d), small(d)])
 case("ewise_fma", DTYPES, lambda a, b, c: a * b + c, shaped((4, 5), (5,), (4, 1)))
+case(
+    "fast_expression", ("float32",), lambda x: np.where(abs(x) <= 2, np.clip(x, -1, 1) * 0.5 + 3, -x),
+    formula="-x", interval=(-2, 2), form="plain", knees=(-1, 1), slopes=(0, 0), numerator=(3, 0.5),
+    denominator=(1,), rtol=0, atol=1,
+)  # fmt: skip
 case("elemwise_sum", DTYPES, lambda xs: xs[0] + xs[1], lambda d: [list(pairs(d))])
 
 

@@ -75,14 +75,14 @@ def expressions_in(function: Function, request: Request) -> list[Found]:
     """Those that call a costly function: any other is cheap as it is."""
     if function.attrs.get("SkipOptimization"):
         return []
-    order = post_order(function)
+    order: list[Expr] = post_order(function)
     formulas = {node: formula for node in order if (formula := _formula_of(node))}
     found = []
     for root, members in _groups(order, formulas).items():
         variables = {arg for member in members for arg in _tensors(member)} - set(members)
         if len(variables) != 1 or (variable := variables.pop()).checked_type != root.checked_type:
             continue
-        values = {variable: scalar.Load((), root.checked_type.dtype, "x")}
+        values: dict[Expr, scalar.Expr] = {variable: scalar.Load((), root.checked_type.dtype, "x")}
         for member in members:
             values[member] = formulas[member](
                 *(values[x] if x in values else _number(x) for x in member.args)

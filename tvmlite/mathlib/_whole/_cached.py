@@ -21,6 +21,7 @@ def fit_or_reason(formula: str, rtol: float, atol: float, cost_op_by_op: int) ->
             return entry if isinstance(entry, str) else _from_json(entry)
     from tvmlite.mathlib._whole._search import NoFit, search  # Loads sympy.
 
+    answer: WholeFit | str
     try:
         entry = asdict(answer := search(formula, rtol, atol, cost_op_by_op))
     except NoFit as reason:

@@ -130,7 +130,7 @@ def _with_rounding(fit: WholeFit, pieces: np.ndarray) -> tuple[np.ndarray, np.nd
         done.append(np.vstack([pieces, shares])[:, ~again])
         if not again.any():
             break
-        edges = np.linspace(*pieces[:2, again], _WAYS + 1)
+        edges = np.linspace(pieces[0, again], pieces[1, again], _WAYS + 1)
         pieces = np.array([edges[:-1].ravel(), edges[1:].ravel(), np.tile(pieces[2, again], _WAYS)])
     everything = np.hstack(done)
     return everything[:3], everything[3]

@@ -5,6 +5,7 @@
 """
 
 import ast
+import contextlib
 import functools
 
 import numpy as np
@@ -13,7 +14,6 @@ from tvmlite.arith._expr import Apply, Branch, Const, Expr, Load, apply, const, 
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import ParseError, TypeCheckError
 from tvmlite.mathlib._definitions import DEFINITIONS
-from tvmlite.mathlib._parse import syntax_tree
 from tvmlite.mathlib._ranges import name_of
 
 X = Load((), "float32", "x")
@@ -95,7 +95,9 @@ def expression_of(text: str, x: Expr) -> Expr:
                 return step(functions[name], *map(convert, arguments))
         raise TypeError
 
-    try:
-        return convert(syntax_tree(text))
-    except (TypeError, TypeCheckError, OverflowError, RecursionError):
-        raise ParseError(f"{text!r} is not a formula as FastMath writes one, such as 'x * tanh(x)'") from None
+    if isinstance(text, str) and len(text) <= _LONGEST:
+        with contextlib.suppress(
+            SyntaxError, ValueError, TypeError, TypeCheckError, OverflowError, RecursionError
+        ):
+            return convert(ast.parse(text, mode="eval").body)
+    raise ParseError(f"{text!r} is not a formula as FastMath writes one, such as 'x * tanh(x)'")

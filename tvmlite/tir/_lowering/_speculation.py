@@ -7,7 +7,7 @@ the key for a range of floats costs at most one more.
 
 import functools
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,7 +80,7 @@ def speculated(root: Expr) -> tuple[Expr, dict[Limit, Expr]]:
     values: dict[Expr, Expr] = {}
     found: dict[Expr, Evidence] = {}
     for node in post_order(root):
-        operands, below = ([each[child] for child in node.children] for each in (values, found))
+        operands, below = [values[x] for x in node.children], [found[x] for x in node.children]
         values[node] = node.with_children(operands) if any(below) else node
         if is_hinted(node):
             values[node], below = operands[1], [*below[:2], *_evidence_for(operands[0].children[0])]
@@ -134,7 +134,7 @@ def _greatest(limit: Limit, keys: dict[Expr, None]) -> Expr:
     return functools.reduce(functools.partial(apply, "maximum"), keys or [const(0, limit.dtype)])
 
 
-def _of_chosen_side(choice: Expr, known: Evidence, *sides: Evidence) -> Evidence:
+def _of_chosen_side(choice: Any, known: Evidence, *sides: Evidence) -> Evidence:
     """In `where(x > 0, log(x), 0)` no lane is rare, since the logarithm of a negative x is dropped."""
     evidence: Evidence = {}
     for limit in sides[0] | sides[1]:

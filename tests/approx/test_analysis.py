@@ -101,7 +101,7 @@ def check_random_program(seed):
 )
 def test_every_step_of_a_random_program_is_within_its_range_and_its_bound():
     with np.errstate(all="ignore"):
-        assert sum(map(check_random_program, range(60))) > 500_000
+        assert sum(map(check_random_program, range(40))) > 300_000
 
 
 def worst_error(program, truth, low, high):

@@ -118,7 +118,7 @@ class _Search:
             if self.work > enough:
                 count = np.count_nonzero(bounds == math.inf)
             ways = int(np.clip(_RUNS_A_PASS // 2 // count, 4, 16))
-            count = min(int(count), 4 * _RUNS_A_PASS)
+            count = np.minimum(count, 4 * _RUNS_A_PASS)
             sampled = runs[:, :count][:, np.unique(np.geomspace(1, count, _PROBES).round().astype(int)) - 1]
             probes = np.concatenate([*sampled, sampled[0] + (sampled[1] - sampled[0]) // 2])
             fresh, runs, bounds = split(runs[:, :count], ways), runs[:, count:], bounds[count:]

@@ -77,7 +77,7 @@ def _inputs(program: Program, interval: tuple[float, float]) -> np.ndarray:
     first, last = numbers_of(np.array([2.0**-6, 16], program.dtype))
     ordinary = runs[:, (first <= np.abs(runs[0])) & (np.abs(runs[0]) <= last)]
     chosen = np.hstack([random.permutation(some, axis=1)[:, :_POINTS] for some in (runs, ordinary)])
-    return floats_at(random.integers(*chosen, endpoint=True), program.dtype)
+    return floats_at(random.integers(chosen[0], chosen[1], endpoint=True), program.dtype)
 
 
 def _require_equal(a: Interval, b: Interval) -> None:

@@ -31,7 +31,7 @@ ADVICE = (
 _GOALS = [0.95 * 10 ** (-rung / 8) for rung in range(8, 144)]
 #: Fewer, since each gap is a new interval to fit on.
 _GAPS = _GOALS[::4]
-#: Below this, the one ratio of the "rtol" tier is slow to fit, and dearer than a reduction.
+#: Below this, the one ratio of the "rtol" tier is slow to fit, and float64's own form takes over.
 _LEAST_RATIO_GOAL = 1e-12
 
 
@@ -144,14 +144,15 @@ def _first_proven(ladder: list[Design], rtol: float, cost_to_beat: float) -> App
 def _candidates(function: str, dtype: str, rtol: float) -> Iterator[list[Design]]:
     """For each way to compute the function, its designs in order of cost."""
 
-    def ladder(precision: str, tier: str, least: float = 0.0) -> list[Design]:
-        goals = [goal for goal in _GOALS if max(least, unit_roundoff(dtype) / 8) <= goal < rtol]
+    def ladder(precision: str, tier: str, least: float = 0.0, most: float = rtol) -> list[Design]:
+        goals = [goal for goal in _GOALS if max(least, unit_roundoff(dtype) / 8) <= goal < most]
         design = _design(function, dtype, precision, tier, rtol)
         return [replace(design, goal=goal, gap=next(gap for gap in _GAPS if gap <= goal)) for goal in goals]
 
     if function == "softmax":  # It has no exact kernel to fall back on, so it may compute in float64.
         yield from (ladder(precision, "rtol") for precision in dict.fromkeys([dtype, "float64"]))
     elif dtype == "float64" and "rtol" in DEFINITIONS[function].tiers:
-        yield from (ladder(dtype, dtype), ladder(dtype, "rtol", _LEAST_RATIO_GOAL))
+        yield ladder(dtype, "rtol", least=_LEAST_RATIO_GOAL)
+        yield ladder(dtype, dtype, most=min(rtol, _LEAST_RATIO_GOAL))
     else:
         yield ladder(dtype, "rtol")

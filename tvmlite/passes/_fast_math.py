@@ -82,7 +82,7 @@ class Rewriter:
             function = with_fits(function, found)
         return rewrite(function, rule)
 
-    def _call(self, typed: Call, call: Call) -> Call | None:
+    def _call(self, typed: Call, call: Call) -> Expr | None:
         op, result = call.op, typed.checked_type
         if op is CALL_TIR:
             fast = self.loops(call.attrs.func)
@@ -123,7 +123,7 @@ def _tensors_of(call: Call) -> tuple[list[Tensor], list[Tensor]]:
     return flatten(inputs), flatten(apply_compute(call.op, call.attrs, inputs, call.checked_type))
 
 
-def _marked(call: Call, choices: Choices) -> Call:
+def _marked(call: Call, choices: Choices) -> Expr:
     listed = [*call.attrs.get(FAST_MATH, ()), *((*key, choice) for key, choice in choices.items())]
     return Call(call.op, call.args, {**call.attrs, FAST_MATH: listed})._called(call._name_hint)
 

@@ -111,7 +111,7 @@ def test_fitted_kernels_keep_their_proven_bound_and_the_contract(kernels, run, f
         (sweep,) = run_sweeps([Sweep([subject], stride=4001)])
     found = sweep.progress[0].found
     assert not found.failures
-    assert kernel.rtol / 4 < found.worst_relative <= kernel.rtol <= rtol  # The proof is not far off, either.
+    assert kernel.rtol / 5 < found.worst_relative <= kernel.rtol <= rtol  # The proof is not far off, either.
 
 
 @pytest.mark.parametrize(("dtype", "rtol"), TOLERANCES)

@@ -56,13 +56,20 @@ def above(y):
         ("silu float32 fast", lambda x, y: np.where((x < -200) & (x > -300), 0, y), "a zero"),
         ("tanh float32 exact", lambda x, y: np.where(abs(x - 2e-20) < 1e-20, above(y), y), "correctly"),
         ("cos float32 exact", lambda x, y: np.where(abs(x - 2e-20) < 1e-20, y - 2**-24, y), "correctly"),
-        ("erfc float32 exact", lambda x, y: np.where(abs(x - 2e-10) < 1e-10, y - 2**-24, y), "monotonic"),
         ("erfc float16 exact", lambda x, y: np.where(x == 1, y * 1.001, y), "x = 1 gives"),
         ("log float64 fast", lambda x, y: np.where(abs(x - 1) < 1e-3, y * (1 + 2e-15), y), "4 ULP"),
     ],
 )
 def test_a_faulty_kernel_is_caught(kernel, spoil, complaint):
     assert complaint in " ".join(swept(spoiled(*kernel.split(), spoil)).failures)
+
+
+def test_a_fall_fails_only_a_kernel_that_promises_to_be_monotonic():
+    dips = spoiled("erfc", "float32", "exact", lambda x, y: np.where(abs(x - 2e-10) < 1e-10, y - 2**-24, y))
+    for is_monotonic in (False, True):
+        promise = dataclasses.replace(dips.promise, is_monotonic=is_monotonic)
+        found = swept(dataclasses.replace(dips, promise=promise))
+        assert found.backward_steps == 1 and ("not monotonic" in " ".join(found.failures)) == is_monotonic
 
 
 def test_a_tie_that_float64_cannot_see_is_settled():

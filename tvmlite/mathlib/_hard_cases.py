@@ -61,7 +61,7 @@ def correctly_rounded(expression: str, x: np.ndarray, dtype: str) -> np.ndarray:
             if definition.expression == expression:
                 result[wide == -np.inf], result[wide == np.inf] = definition.limits
     for index in _near_ties(truth, dtype, _WIDE_DOUBT):
-        result[index] = rounded(reference.exact(wide[index]), dtype)
+        result[index] = rounded(reference.exact(float(wide[index])), dtype)
     return result.reshape(np.shape(x))
 
 

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 from tvmlite.errors import TVMError
 from tvmlite.runtime._threads import num_threads
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _work: Callable[[int], Any]
 
 

@@ -9,6 +9,7 @@ import functools
 import itertools
 import json
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -130,8 +131,8 @@ def run_sweeps(sweeps: Sequence[Sweep], advance: Callable[[], object] = lambda: 
         reference_of(sweep.subjects[0].promise.expression)
     # Once glibc has freed a block this large, it stops handing each temporary's pages back to the system.
     np.empty(1 << 24, np.uint8)
-    tasks = [(sweep, task) for sweep in sweeps for task in sweep.left()]
-    with contextlib.closing(in_parallel(lambda pair: pair[0].run(pair[1]), tasks)) as results:
+    tasks = [functools.partial(sweep.run, task) for sweep in sweeps for task in sweep.left()]
+    with contextlib.closing(in_parallel(operator.call, tasks)) as results:
         for sweep in sweeps:
             for task in sweep.left():
                 sweep.absorb(next(results))
@@ -183,8 +184,8 @@ def _both_signs(sizes: np.ndarray, gauges: list[Gauge]) -> None:
             start = 0
             stop = numbers = len(sizes)
         else:
-            start, numbers = sizes.searchsorted(np.float32([least, np.nan]))
-            stop = sizes.searchsorted(np.float32(most), "right")
+            start, numbers = sizes.searchsorted(np.array([least, np.nan], np.float32)).tolist()
+            stop = int(sizes.searchsorted(np.float32(most), "right"))
         if start < stop and not (is_mirrored and sign < 0):
             measure(gauges, sizes[start:stop] if sign > 0 else -sizes[start:stop], is_mirrored)
         for part, expected in (

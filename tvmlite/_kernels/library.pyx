@@ -192,24 +192,23 @@ cdef void exact_log_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ss
         out[i] = exact_log_f32(x[i])
 
 
-# log: relative error at most 8.33e-08.
+# log: relative error at most 9.73e-08.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_log_f32_usual(float);"
 
 
 cdef inline float fast_log_f32_usual "fast_log_f32_usual"(float x) noexcept nogil:
-    cdef unsigned int biased = (fp32.to_bits(x) + 0x4afb0dU) >> 23
-    cdef float e = fp32.from_bits(biased | 0x4b000000U) - <float>8.388735e+06
-    cdef float scale = fp32.from_bits((0xfeU - biased) << 23)
+    cdef int n = <int>(fp32.to_bits(x) - 0x3f3504f3U) >> 23
+    cdef float e = <float>n
+    cdef float scale = fp32.from_bits(0x3f800000U - (<unsigned int>n << 23))
     cdef float f = fp32.fma(x, scale, -1.0)
-    cdef float p = fp32.fma(f, -0.07619351, 0.12907337)
-    p = fp32.fma(p, f, -0.13245273)
-    p = fp32.fma(p, f, 0.14181393)
-    p = fp32.fma(p, f, -0.16608739)
-    p = fp32.fma(p, f, 0.20001994)
-    p = fp32.fma(p, f, -0.250016)
-    p = fp32.fma(p, f, 0.33333325)
-    p = fp32.fma(p, f, -0.49999988)
+    cdef float p = fp32.fma(f, 0.08735801, -0.14310245)
+    p = fp32.fma(p, f, 0.1491832)
+    p = fp32.fma(p, f, -0.16570014)
+    p = fp32.fma(p, f, 0.19962026)
+    p = fp32.fma(p, f, -0.25001785)
+    p = fp32.fma(p, f, 0.3333395)
+    p = fp32.fma(p, f, -0.4999999)
     cdef float y = fp32.fma(p, f * f, f)
     return fp32.fma(e, 0.6931472, y)
 
@@ -293,25 +292,24 @@ cdef void exact_log1p_f32_loop(const float* x, float* out, Py_ssize_t count, Py_
         out[i] = exact_log1p_f32(x[i])
 
 
-# log1p: relative error at most 1.3e-07.
+# log1p: relative error at most 1.56e-07.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_log1p_f32_usual(float);"
 
 
 cdef inline float fast_log1p_f32_usual "fast_log1p_f32_usual"(float x) noexcept nogil:
     cdef float u = x + <float>1.0
-    cdef unsigned int biased = (fp32.to_bits(u) + 0x4afb0dU) >> 23
-    cdef float e = fp32.from_bits(biased | 0x4b000000U) - <float>8.388735e+06
-    cdef float scale = fp32.from_bits((0xfeU - biased) << 23)
+    cdef int n = <int>(fp32.to_bits(u) - 0x3f3504f3U) >> 23
+    cdef float e = <float>n
+    cdef float scale = fp32.from_bits(0x3f800000U - (<unsigned int>n << 23))
     cdef float f = fp32.fma(x, scale, scale - <float>1.0)
-    cdef float p = fp32.fma(f, -0.07619351, 0.12907337)
-    p = fp32.fma(p, f, -0.13245273)
-    p = fp32.fma(p, f, 0.14181393)
-    p = fp32.fma(p, f, -0.16608739)
-    p = fp32.fma(p, f, 0.20001994)
-    p = fp32.fma(p, f, -0.250016)
-    p = fp32.fma(p, f, 0.33333325)
-    p = fp32.fma(p, f, -0.49999988)
+    cdef float p = fp32.fma(f, 0.08735801, -0.14310245)
+    p = fp32.fma(p, f, 0.1491832)
+    p = fp32.fma(p, f, -0.16570014)
+    p = fp32.fma(p, f, 0.19962026)
+    p = fp32.fma(p, f, -0.25001785)
+    p = fp32.fma(p, f, 0.3333395)
+    p = fp32.fma(p, f, -0.4999999)
     cdef float y = fp32.fma(p, f * f, f)
     return fp32.copysign(fp32.fma(e, 0.6931472, y), x)
 
@@ -331,18 +329,18 @@ cdef inline float exact_log2_f32 "exact_log2_f32"(float x) noexcept nogil:
     cdef double e = fp64.from_bits(biased | 0x4330000000000000ULL) - 4503599627371519.0
     cdef double scale = fp64.from_bits((0x7feULL - biased) << 52)
     cdef double f = fp64.fma(<double>x, scale, -1.0)
-    cdef double p = fp64.fma(f, -2.899005890194798e-05, -0.025056553824109592)
-    p = fp64.fma(p, f, -0.26327812339864604)
-    p = fp64.fma(p, f, -0.8680779068238028)
-    p = fp64.fma(p, f, -1.1250009088760302)
-    p = fp64.fma(p, f, -0.5000000000000002)
-    cdef double q = fp64.fma(f, 0.026297482600256786, 0.35222842278563127)
-    q = fp64.fma(q, f, 1.5886229845219855)
-    q = fp64.fma(q, f, 3.1806014699271765)
-    q = fp64.fma(q, f, 2.916668484418874)
+    cdef double p = fp64.fma(f, 0.0075281449685599576, 0.18889383376720678)
+    p = fp64.fma(p, f, 1.242857208770135)
+    p = fp64.fma(p, f, 3.233056538035909)
+    p = fp64.fma(p, f, 3.6067317033164703)
+    p = fp64.fma(p, f, 1.4426950408889632)
+    cdef double q = fp64.fma(f, 0.0010619090491085135, 0.04504569911736842)
+    q = fp64.fma(q, f, 0.4527016521072824)
+    q = fp64.fma(q, f, 1.8153086561301985)
+    q = fp64.fma(q, f, 3.4076486461920616)
+    q = fp64.fma(q, f, 2.999995911189981)
     q = fp64.fma(q, f, 1.0)
-    cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
-    cdef float result = <float>fp64.fma(y, 1.4426950408889634, e)
+    cdef float result = <float>fp64.fma(fp64.divide(p, q), f, e)
     cdef unsigned int key = fp32.to_bits(x)
     cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result))))
     bits = fp32.pick(key == 0, 0xff800000U, bits)
@@ -356,26 +354,25 @@ cdef void exact_log2_f32_loop(const float* x, float* out, Py_ssize_t count, Py_s
         out[i] = exact_log2_f32(x[i])
 
 
-# log2: relative error at most 1.41e-07.
+# log2: relative error at most 1.49e-07.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_log2_f32_usual(float);"
 
 
 cdef inline float fast_log2_f32_usual "fast_log2_f32_usual"(float x) noexcept nogil:
-    cdef unsigned int biased = (fp32.to_bits(x) + 0x4afb0dU) >> 23
-    cdef float e = fp32.from_bits(biased | 0x4b000000U) - <float>8.388735e+06
-    cdef float scale = fp32.from_bits((0xfeU - biased) << 23)
+    cdef int n = <int>(fp32.to_bits(x) - 0x3f3504f3U) >> 23
+    cdef float e = <float>n
+    cdef float scale = fp32.from_bits(0x3f800000U - (<unsigned int>n << 23))
     cdef float f = fp32.fma(x, scale, -1.0)
-    cdef float p = fp32.fma(f, -0.07619351, 0.12907337)
-    p = fp32.fma(p, f, -0.13245273)
-    p = fp32.fma(p, f, 0.14181393)
-    p = fp32.fma(p, f, -0.16608739)
-    p = fp32.fma(p, f, 0.20001994)
-    p = fp32.fma(p, f, -0.250016)
-    p = fp32.fma(p, f, 0.33333325)
-    p = fp32.fma(p, f, -0.49999988)
-    cdef float y = fp32.fma(p, f * f, f)
-    return fp32.fma(y, 1.442695, e)
+    cdef float p = fp32.fma(f, 0.12612386, -0.20708197)
+    p = fp32.fma(p, f, 0.21548672)
+    p = fp32.fma(p, f, -0.2389625)
+    p = fp32.fma(p, f, 0.28794894)
+    p = fp32.fma(p, f, -0.36070368)
+    p = fp32.fma(p, f, 0.48090914)
+    p = fp32.fma(p, f, -0.72134733)
+    p = fp32.fma(p, f, 1.442695)
+    return fp32.fma(p, f, e)
 
 
 cdef void fast_log2_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
@@ -393,24 +390,22 @@ cdef inline float exact_log10_f32 "exact_log10_f32"(float x) noexcept nogil:
     cdef double e = fp64.from_bits(biased | 0x4330000000000000ULL) - 4503599627371519.0
     cdef double scale = fp64.from_bits((0x7feULL - biased) << 52)
     cdef double f = fp64.fma(<double>x, scale, -1.0)
-    cdef double p = fp64.fma(f, -2.899005890194798e-05, -0.025056553824109592)
-    p = fp64.fma(p, f, -0.26327812339864604)
-    p = fp64.fma(p, f, -0.8680779068238028)
-    p = fp64.fma(p, f, -1.1250009088760302)
-    p = fp64.fma(p, f, -0.5000000000000002)
-    cdef double q = fp64.fma(f, 0.026297482600256786, 0.35222842278563127)
-    q = fp64.fma(q, f, 1.5886229845219855)
-    q = fp64.fma(q, f, 3.1806014699271765)
-    q = fp64.fma(q, f, 2.916668484418874)
+    cdef double p = fp64.fma(f, 0.0022661246084303525, 0.05686106935605192)
+    p = fp64.fma(p, f, 0.37412903612004395)
+    p = fp64.fma(p, f, 0.9732329066221426)
+    p = fp64.fma(p, f, 1.0857268337774941)
+    p = fp64.fma(p, f, 0.43429448190325176)
+    cdef double q = fp64.fma(f, 0.0010618753064166198, 0.04504433809991679)
+    q = fp64.fma(q, f, 0.45269033487453936)
+    q = fp64.fma(q, f, 1.815274864282487)
+    q = fp64.fma(q, f, 3.407607460725838)
+    q = fp64.fma(q, f, 2.9999784225196824)
     q = fp64.fma(q, f, 1.0)
-    cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
-    cdef float result = <float>fp64.fma(y, 0.4342944819032518, e * 0.3010299956639812)
+    cdef float result = <float>fp64.fma(e, 0.3010299956639812, fp64.divide(p, q) * f)
     cdef unsigned int key = fp32.to_bits(x)
     cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result))))
     bits = fp32.pick(key == 0, 0xff800000U, bits)
     bits = fp32.pick(key == 0xefeee7aU, 0xc1e99d23U, bits)
-    bits = fp32.pick(key == 0x120b93dcU, 0xc1dad957U, bits)
-    bits = fp32.pick(key == 0x13ae78d3U, 0xc1d2d957U, bits)
     bits = fp32.pick(key == 0x7f800000U, 0x7f800000U, bits)
     bits = fp32.pick(key == 0x80000000U, 0xff800000U, bits)
     return fp32.from_bits(bits)
@@ -421,26 +416,25 @@ cdef void exact_log10_f32_loop(const float* x, float* out, Py_ssize_t count, Py_
         out[i] = exact_log10_f32(x[i])
 
 
-# log10: relative error at most 2.36e-07.
+# log10: relative error at most 2.39e-07.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_log10_f32_usual(float);"
 
 
 cdef inline float fast_log10_f32_usual "fast_log10_f32_usual"(float x) noexcept nogil:
-    cdef unsigned int biased = (fp32.to_bits(x) + 0x4afb0dU) >> 23
-    cdef float e = fp32.from_bits(biased | 0x4b000000U) - <float>8.388735e+06
-    cdef float scale = fp32.from_bits((0xfeU - biased) << 23)
+    cdef int n = <int>(fp32.to_bits(x) - 0x3f3504f3U) >> 23
+    cdef float e = <float>n
+    cdef float scale = fp32.from_bits(0x3f800000U - (<unsigned int>n << 23))
     cdef float f = fp32.fma(x, scale, -1.0)
-    cdef float p = fp32.fma(f, -0.07619351, 0.12907337)
-    p = fp32.fma(p, f, -0.13245273)
-    p = fp32.fma(p, f, 0.14181393)
-    p = fp32.fma(p, f, -0.16608739)
-    p = fp32.fma(p, f, 0.20001994)
-    p = fp32.fma(p, f, -0.250016)
-    p = fp32.fma(p, f, 0.33333325)
-    p = fp32.fma(p, f, -0.49999988)
-    cdef float y = fp32.fma(p, f * f, f)
-    return fp32.fma(y, 0.4342945, e * <float>0.30103)
+    cdef float p = fp32.fma(f, 0.03779313, -0.06253344)
+    p = fp32.fma(p, f, 0.065043755)
+    p = fp32.fma(p, f, -0.07191213)
+    p = fp32.fma(p, f, 0.086655624)
+    p = fp32.fma(p, f, -0.10858316)
+    p = fp32.fma(p, f, 0.14476925)
+    p = fp32.fma(p, f, -0.21714719)
+    p = fp32.fma(p, f, 0.43429446)
+    return fp32.fma(e, 0.30103, p * f)
 
 
 cdef void fast_log10_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
@@ -1224,9 +1218,9 @@ cdef inline float fast_asinh_f32_usual "fast_asinh_f32_usual"(float x) noexcept 
     cdef float a = fp32.fabs(x)
     cdef float t = a * a
     cdef float u = a + fp32.sqrt(fp32.fma(a, a, 1.0))
-    cdef unsigned int biased = (fp32.to_bits(u) + 0x4afb0dU) >> 23
-    cdef float e = fp32.from_bits(biased | 0x4b000000U) - <float>8.388735e+06
-    cdef float scale = fp32.from_bits((0xfeU - biased) << 23)
+    cdef int n = <int>(fp32.to_bits(u) - 0x3f3504f3U) >> 23
+    cdef float e = <float>n
+    cdef float scale = fp32.from_bits(0x3f800000U - (<unsigned int>n << 23))
     cdef float f = fp32.fma(u, scale, -1.0)
     cdef float p = fp32.fma(f, -0.07619351, 0.12907337)
     p = fp32.fma(p, f, -0.13245273)
@@ -1287,7 +1281,7 @@ cdef void exact_acosh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_
         out[i] = exact_acosh_f32(x[i])
 
 
-# acosh: relative error at most 1.97e-07.
+# acosh: relative error at most 2.18e-07.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_acosh_f32_usual(float);"
 
@@ -1295,18 +1289,17 @@ cdef extern from "primitives.h":
 cdef inline float fast_acosh_f32_usual "fast_acosh_f32_usual"(float x) noexcept nogil:
     cdef float g = (x - <float>1.0) + fp32.sqrt(fp32.fma(x, x, -1.0))
     cdef float u = g + <float>1.0
-    cdef unsigned int biased = (fp32.to_bits(u) + 0x4afb0dU) >> 23
-    cdef float e = fp32.from_bits(biased | 0x4b000000U) - <float>8.388735e+06
-    cdef float scale = fp32.from_bits((0xfeU - biased) << 23)
+    cdef int n = <int>(fp32.to_bits(u) - 0x3f3504f3U) >> 23
+    cdef float e = <float>n
+    cdef float scale = fp32.from_bits(0x3f800000U - (<unsigned int>n << 23))
     cdef float f = fp32.fma(g, scale, scale - <float>1.0)
-    cdef float p = fp32.fma(f, -0.07619351, 0.12907337)
-    p = fp32.fma(p, f, -0.13245273)
-    p = fp32.fma(p, f, 0.14181393)
-    p = fp32.fma(p, f, -0.16608739)
-    p = fp32.fma(p, f, 0.20001994)
-    p = fp32.fma(p, f, -0.250016)
-    p = fp32.fma(p, f, 0.33333325)
-    p = fp32.fma(p, f, -0.49999988)
+    cdef float p = fp32.fma(f, 0.08735801, -0.14310245)
+    p = fp32.fma(p, f, 0.1491832)
+    p = fp32.fma(p, f, -0.16570014)
+    p = fp32.fma(p, f, 0.19962026)
+    p = fp32.fma(p, f, -0.25001785)
+    p = fp32.fma(p, f, 0.3333395)
+    p = fp32.fma(p, f, -0.4999999)
     cdef float y = fp32.fma(p, f * f, f)
     return fp32.fma(e, 0.6931472, y)
 
@@ -1353,7 +1346,7 @@ cdef void exact_atanh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_
         out[i] = exact_atanh_f32(x[i])
 
 
-# atanh: relative error at most 2.01e-07.
+# atanh: relative error at most 2.19e-07.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_atanh_f32_usual(float);"
 
@@ -1362,18 +1355,17 @@ cdef inline float fast_atanh_f32_usual "fast_atanh_f32_usual"(float x) noexcept 
     cdef float a = fp32.fabs(x)
     cdef float g = fp32.divide(a + a, <float>1.0 - a)
     cdef float u = g + <float>1.0
-    cdef unsigned int biased = (fp32.to_bits(u) + 0x4afb0dU) >> 23
-    cdef float e = fp32.from_bits(biased | 0x4b000000U) - <float>8.388735e+06
-    cdef float scale = fp32.from_bits((0xfeU - biased) << 23)
+    cdef int n = <int>(fp32.to_bits(u) - 0x3f3504f3U) >> 23
+    cdef float e = <float>n
+    cdef float scale = fp32.from_bits(0x3f800000U - (<unsigned int>n << 23))
     cdef float f = fp32.fma(g, scale, scale - <float>1.0)
-    cdef float p = fp32.fma(f, -0.07619351, 0.12907337)
-    p = fp32.fma(p, f, -0.13245273)
-    p = fp32.fma(p, f, 0.14181393)
-    p = fp32.fma(p, f, -0.16608739)
-    p = fp32.fma(p, f, 0.20001994)
-    p = fp32.fma(p, f, -0.250016)
-    p = fp32.fma(p, f, 0.33333325)
-    p = fp32.fma(p, f, -0.49999988)
+    cdef float p = fp32.fma(f, 0.08735801, -0.14310245)
+    p = fp32.fma(p, f, 0.1491832)
+    p = fp32.fma(p, f, -0.16570014)
+    p = fp32.fma(p, f, 0.19962026)
+    p = fp32.fma(p, f, -0.25001785)
+    p = fp32.fma(p, f, 0.3333395)
+    p = fp32.fma(p, f, -0.4999999)
     cdef float y = fp32.fma(p, f * f, f)
     return fp32.copysign(fp32.fma(e, 0.6931472, y) * <float>0.5, x)
 
@@ -1585,29 +1577,30 @@ cdef extern from "primitives.h":
 
 
 cdef inline float exact_erfc_f32 "exact_erfc_f32"(float x) noexcept nogil:
-    cdef double a = fp64.fabs(fp64.at_most(fp64.at_least(<double>x, -4.09375), 10.09375))
-    cdef double p = fp64.fma(a, -0.005913886068466259, -0.04655203162732933)
-    p = fp64.fma(p, a, -0.16759869281122086)
-    p = fp64.fma(p, a, -0.31658424059540385)
-    p = fp64.fma(p, a, -0.2681734973668273)
-    p = fp64.fma(p, a, 0.06418958367631811)
-    cdef double q = fp64.fma(a, 0.01182757831955043, 0.1049396248240438)
-    q = fp64.fma(q, a, 0.4399919353477102)
-    q = fp64.fma(q, a, 1.0628884790824522)
-    q = fp64.fma(q, a, 1.4832117823452755)
+    cdef double a = fp64.at_most(fp64.fabs(<double>x), 10.09375)
+    cdef double p = fp64.fma(a, -0.0062399490274706974, -0.05286772352796229)
+    p = fp64.fma(p, a, -0.2048984274305886)
+    p = fp64.fma(p, a, -0.427419150086447)
+    p = fp64.fma(p, a, -0.4505256500418395)
+    p = fp64.fma(p, a, -0.06080603535121686)
+    cdef double q = fp64.fma(a, 1.4531115346078764e-07, 0.009984187649592307)
+    q = fp64.fma(q, a, 0.09260166259731044)
+    q = fp64.fma(q, a, 0.4016707617458384)
+    q = fp64.fma(q, a, 0.9994254034744614)
+    q = fp64.fma(q, a, 1.433251803436162)
     q = fp64.fma(q, a, 1.0)
-    cdef double scaled = a * -1.0
-    cdef double shifted = fp64.fma(fp64.fma(scaled, a, -0.5723724365234375), 1.4426950408889634, 6755399441056799.0)
+    cdef double shifted = fp64.fma(fp64.fma(a, a, 0.572357177734375), -1.4426950408889634, 6755399441056799.0)
     cdef double n = shifted - 6755399441056799.0
-    cdef double r = fp64.fma(scaled, a, -fp64.fma(n, 0.693145751953125, 0.5723724365234375)) - fp64.fma(n, 1.4286068203094173e-06, -7.493598737412928e-06)
-    cdef double p2 = fp64.fma(r, 0.00138436475487033, 0.008374178748833325)
+    cdef double r = fp64.fma(n, 1.4286068203094173e-06, fp64.fma(a, a, fp64.fma(n, 0.693145751953125, 0.572357177734375)))
+    cdef double p2 = fp64.fma(r, 0.00138436475487033, -0.008374178748833325)
     p2 = fp64.fma(p2, r, 0.041668003227969326)
-    p2 = fp64.fma(p2, r, 0.16666430993896475)
+    p2 = fp64.fma(p2, r, -0.16666430993896475)
     p2 = fp64.fma(p2, r, 0.499999942003353)
-    cdef double e = fp64.fma(p2, r, 1.000000032219324)
-    cdef double top = q * 2.3283064365386963e-10
+    cdef double e = fp64.fma(p2, r, -1.000000032219324)
+    cdef double top = fp64.fma(q * r, e, q)
     cdef double power = fp64.from_bits(fp64.to_bits(shifted) << 52)
-    cdef double y = fp64.divide(fp64.fma(top * r, e, top), fp64.fma(a, q, fp64.fma(q, 0.5, p))) * power
+    cdef double y = fp64.divide(top, fp64.fma(a, q, fp64.fma(q, 0.625, p))) * power
+    y = y * 2.3283064365386963e-10
     return <float>((2.0 - y) if (<double>x < 0.0) else y)
 
 
@@ -1616,33 +1609,33 @@ cdef void exact_erfc_f32_loop(const float* x, float* out, Py_ssize_t count, Py_s
         out[i] = exact_erfc_f32(x[i])
 
 
-# erfc: relative error at most 8.13e-07.
+# erfc: relative error at most 8.34e-07.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_erfc_f32(float);"
 
 
 cdef inline float fast_erfc_f32 "fast_erfc_f32"(float x) noexcept nogil:
-    cdef float a = fp32.fabs(fp32.at_most(fp32.at_least(x, -4.09375), 10.09375))
-    cdef float p = fp32.fma(a, -0.01934404, -0.10914191)
-    p = fp32.fma(p, a, -0.26480713)
-    p = fp32.fma(p, a, -0.28042847)
-    p = fp32.fma(p, a, 0.064189576)
-    cdef float q = fp32.fma(a, 0.03869364, 0.25679958)
-    q = fp32.fma(q, a, 0.78883034)
-    q = fp32.fma(q, a, 1.2922807)
+    cdef float a = fp32.at_most(fp32.fabs(x), 10.09375)
+    cdef float p = fp32.fma(a, -0.02149338, -0.13101096)
+    p = fp32.fma(p, a, -0.34678918)
+    p = fp32.fma(p, a, -0.43959498)
+    p = fp32.fma(p, a, -0.06080604)
+    cdef float q = fp32.fma(a, 0.03441015, 0.23684055)
+    q = fp32.fma(q, a, 0.74751127)
+    q = fp32.fma(q, a, 1.2534963)
     q = fp32.fma(q, a, 1.0)
-    cdef float scaled = a * <float>-1.0
-    cdef float shifted = fp32.fma(fp32.fma(scaled, a, -<float>0.57237244), 1.442695, 1.2583071e+07)
+    cdef float shifted = fp32.fma(fp32.fma(a, a, 0.5723572), -1.442695, 1.2583071e+07)
     cdef float n = shifted - <float>1.2583071e+07
-    cdef float r = fp32.fma(scaled, a, -fp32.fma(n, 0.69314575, 0.57237244)) - fp32.fma(n, 1.4286068e-06, -7.493599e-06)
-    cdef float p2 = fp32.fma(r, 0.0013752591, 0.008369302)
+    cdef float r = fp32.fma(n, 1.4286068e-06, fp32.fma(a, a, fp32.fma(n, 0.69314575, 0.5723572)))
+    cdef float p2 = fp32.fma(r, 0.0013752591, -0.008369302)
     p2 = fp32.fma(p2, r, 0.041669585)
-    p2 = fp32.fma(p2, r, 0.16666515)
+    p2 = fp32.fma(p2, r, -0.16666515)
     p2 = fp32.fma(p2, r, 0.49999988)
-    cdef float e = fp32.fma(p2, r, 1.0)
-    cdef float top = q * <float>2.3283064e-10
+    cdef float e = fp32.fma(p2, r, -1.0)
+    cdef float top = fp32.fma(q * r, e, q)
     cdef float power = fp32.from_bits(fp32.to_bits(shifted) << 23)
-    cdef float y = fp32.divide(fp32.fma(top * r, e, top), fp32.fma(a, q, fp32.fma(q, 0.5, p))) * power
+    cdef float y = fp32.divide(top, fp32.fma(a, q, fp32.fma(q, 0.625, p))) * power
+    y = y * <float>2.3283064e-10
     return (<float>2.0 - y) if (x < <float>0.0) else y
 
 
@@ -1747,7 +1740,7 @@ cdef void exact_silu_f32_loop(const float* x, float* out, Py_ssize_t count, Py_s
         out[i] = exact_silu_f32(x[i])
 
 
-# silu: relative error at most 1.86e-07.
+# silu: relative error at most 2.76e-07.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_silu_f32_usual(float);"
 
@@ -1758,11 +1751,10 @@ cdef inline float fast_silu_f32_usual "fast_silu_f32_usual"(float x) noexcept no
     cdef float r = fp32.fma(n, -0.6931472, -fp32.at_most(x, 18.021826))
     r = fp32.fma(n, 1.9046542e-09, r)
     cdef float power = fp32.from_bits(fp32.to_bits(shifted) << 23)
-    cdef float p = fp32.fma(r, 0.0013752545, 0.008369298)
-    p = fp32.fma(p, r, 0.041669585)
-    p = fp32.fma(p, r, 0.16666515)
-    p = fp32.fma(p, r, 0.49999988)
-    p = fp32.fma(p, r, 1.0)
+    cdef float p = fp32.fma(r, 0.008289319, 0.041897833)
+    p = fp32.fma(p, r, 0.16667652)
+    p = fp32.fma(p, r, 0.4999915)
+    p = fp32.fma(p, r, 0.9999997)
     return fp32.divide(x, fp32.fma(p, r * power, power) + <float>1.0)
 
 
@@ -1777,29 +1769,29 @@ cdef extern from "primitives.h":
 
 
 cdef inline float exact_gelu_f32 "exact_gelu_f32"(float x) noexcept nogil:
-    cdef double a = fp64.fabs(fp64.at_most(fp64.at_least(<double>x, -14.40625), 5.96875))
-    cdef double p = fp64.fma(a, -0.00104806863892604, -0.011043821205567492)
-    p = fp64.fma(p, a, -0.05163534541063808)
-    p = fp64.fma(p, a, -0.11383670227576917)
-    p = fp64.fma(p, a, -0.05081299924403868)
-    p = fp64.fma(p, a, 0.29788456098799654)
-    cdef double q = fp64.fma(a, 0.0020960896878214337, 0.026282605494056404)
-    q = fp64.fma(q, a, 0.155764116008199)
-    q = fp64.fma(q, a, 0.5319088813671891)
-    q = fp64.fma(q, a, 1.0492898463084328)
+    cdef double a = fp64.at_most(fp64.fabs(<double>x), 14.40625)
+    cdef double p = fp64.fma(a, -0.0005937964095431426, -0.008793510289971619)
+    p = fp64.fma(p, a, -0.052913285171048506)
+    p = fp64.fma(p, a, -0.15580078532096503)
+    p = fp64.fma(p, a, -0.20252059301790531)
+    p = fp64.fma(p, a, 0.17287915118712677)
+    cdef double q = fp64.fma(a, 0.0009492702649317707, 0.015604495847534563)
+    q = fp64.fma(q, a, 0.10934768591164996)
+    q = fp64.fma(q, a, 0.42412663004755324)
+    q = fp64.fma(q, a, 0.9304991806861955)
     q = fp64.fma(q, a, 1.0)
-    cdef double scaled = a * -0.5
-    cdef double shifted = fp64.fma(fp64.fma(scaled, a, -0.9189453125), 1.4426950408889634, 6755399441056799.0)
+    cdef double shifted = fp64.fma(fp64.fma(a, a, 1.837890625), -0.7213475204444817, 6755399441056799.0)
     cdef double n = shifted - 6755399441056799.0
-    cdef double r = fp64.fma(scaled, a, -fp64.fma(n, 0.693145751953125, 0.9189453125)) - fp64.fma(n, 1.4286068203094173e-06, -6.77929532725822e-06)
-    cdef double p2 = fp64.fma(r, 0.00138436475487033, 0.008374178748833325)
-    p2 = fp64.fma(p2, r, 0.041668003227969326)
-    p2 = fp64.fma(p2, r, 0.16666430993896475)
-    p2 = fp64.fma(p2, r, 0.499999942003353)
-    cdef double e = fp64.fma(p2, r, 1.000000032219324)
-    cdef double top = q * 2.3283064365386963e-10
+    cdef double r = fp64.fma(n, 2.8572136406188345e-06, fp64.fma(a, a, fp64.fma(n, 1.38629150390625, 1.837890625)))
+    cdef double p2 = fp64.fma(r, 2.1630699294848906e-05, -0.0002616930859010414)
+    p2 = fp64.fma(p2, r, 0.002604250201748083)
+    p2 = fp64.fma(p2, r, -0.020833038742370594)
+    p2 = fp64.fma(p2, r, 0.12499998550083825)
+    cdef double e = fp64.fma(p2, r, -0.500000016109662)
+    cdef double top = fp64.fma(a, q, (a * q) * (r * e))
     cdef double power = fp64.from_bits(fp64.to_bits(shifted) << 52)
-    return <float>fp64.copysign(fp64.at_least(<double>x, 0.0) - (fp64.divide(fp64.fma(top * r, e, top), fp64.fma(a, q, fp64.fma(q, 0.5, p))) * (a * power)), <double>x)
+    cdef double y = fp64.divide(top, fp64.fma(a, q, fp64.fma(q, 0.625, p))) * power
+    return <float>fp64.fma(y, -2.3283064365386963e-10, fp64.at_least(<double>x, -0.0))
 
 
 cdef void exact_gelu_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
@@ -1807,33 +1799,33 @@ cdef void exact_gelu_f32_loop(const float* x, float* out, Py_ssize_t count, Py_s
         out[i] = exact_gelu_f32(x[i])
 
 
-# gelu: relative error at most 7.98e-07.
+# gelu: relative error at most 8.25e-07.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float fast_gelu_f32(float);"
 
 
 cdef inline float fast_gelu_f32 "fast_gelu_f32"(float x) noexcept nogil:
-    cdef float a = fp32.fabs(fp32.at_most(fp32.at_least(x, -14.40625), 5.96875))
-    cdef float p = fp32.fma(a, -0.0048342706, -0.035767164)
-    p = fp32.fma(p, a, -0.10556911)
-    p = fp32.fma(p, a, -0.09117123)
-    p = fp32.fma(p, a, 0.29788455)
-    cdef float q = fp32.fma(a, 0.009670491, 0.09078682)
-    q = fp32.fma(q, a, 0.3944158)
-    q = fp32.fma(q, a, 0.9138046)
+    cdef float a = fp32.at_most(fp32.fabs(x), 14.40625)
+    cdef float p = fp32.fma(a, -0.00685498, -0.051045362)
+    p = fp32.fma(p, a, -0.16244851)
+    p = fp32.fma(p, a, -0.19978018)
+    p = fp32.fma(p, a, 0.17287913)
+    cdef float q = fp32.fma(a, 0.010963145, 0.09923616)
+    q = fp32.fma(q, a, 0.41904965)
+    q = fp32.fma(q, a, 0.9463431)
     q = fp32.fma(q, a, 1.0)
-    cdef float scaled = a * <float>-0.5
-    cdef float shifted = fp32.fma(fp32.fma(scaled, a, -<float>0.9189453), 1.442695, 1.2583071e+07)
+    cdef float shifted = fp32.fma(fp32.fma(a, a, 1.8378906), -0.7213475, 1.2583071e+07)
     cdef float n = shifted - <float>1.2583071e+07
-    cdef float r = fp32.fma(scaled, a, -fp32.fma(n, 0.69314575, 0.9189453)) - fp32.fma(n, 1.4286068e-06, -6.7792953e-06)
-    cdef float p2 = fp32.fma(r, 0.0013752591, 0.008369302)
-    p2 = fp32.fma(p2, r, 0.041669585)
-    p2 = fp32.fma(p2, r, 0.16666515)
-    p2 = fp32.fma(p2, r, 0.49999988)
-    cdef float e = fp32.fma(p2, r, 1.0)
-    cdef float top = q * <float>2.3283064e-10
+    cdef float r = fp32.fma(n, 2.8572135e-06, fp32.fma(a, a, fp32.fma(n, 1.3862915, 1.8378906)))
+    cdef float p2 = fp32.fma(r, 2.1488424e-05, -0.0002615407)
+    p2 = fp32.fma(p2, r, 0.002604349)
+    p2 = fp32.fma(p2, r, -0.020833144)
+    p2 = fp32.fma(p2, r, 0.12499997)
+    cdef float e = fp32.fma(p2, r, -0.5)
+    cdef float top = fp32.fma(a, q, (a * q) * (r * e))
     cdef float power = fp32.from_bits(fp32.to_bits(shifted) << 23)
-    return fp32.copysign(fp32.at_least(x, 0.0) - (fp32.divide(fp32.fma(top * r, e, top), fp32.fma(a, q, fp32.fma(q, 0.5, p))) * (a * power)), x)
+    cdef float y = fp32.divide(top, fp32.fma(a, q, fp32.fma(q, 0.625, p))) * power
+    return fp32.fma(y, -2.3283064e-10, fp32.at_least(x, -0.0))
 
 
 cdef void fast_gelu_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:

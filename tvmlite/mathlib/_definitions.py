@@ -58,6 +58,8 @@ class Definition:
 
 
 DEFINITIONS: dict[str, Definition] = {}
+#: For forms that round so little that the fast fit can do with a term less.
+_SHORTER = {"float32": Tier(goal=2.0**-23)}
 
 
 def define(expression: str, limits: tuple[float, float], **facts: Any) -> Callable[[Form], Form]:
@@ -87,36 +89,32 @@ def expm1(k: Builder, x: Expr) -> Expr:
     return copysign(reduce.expm1(k, k.let("a", k.clamp(x, low, high if k.is_wide else None))), x)
 
 
-@define("log(x)", (nan, inf), domain=_POSITIVE, poles={0.0: -inf}, ulps=_BOTH)
+@define("log(x)", (nan, inf), domain=_POSITIVE, poles={0.0: -inf}, ulps=_BOTH, tiers=_SHORTER)
 def log(k: Builder, x: Expr) -> Expr:
     """Natural logarithm."""
     k.expect(*reduce.usual_for_log(k))
     return reduce.log(k, x)
 
 
-@define("log1p(x)", (nan, inf), domain=(-1.0, inf), poles={-1.0: -inf})
+@define("log1p(x)", (nan, inf), domain=(-1.0, inf), poles={-1.0: -inf}, tiers=_SHORTER)
 def log1p(k: Builder, x: Expr) -> Expr:
     """log(1 + x), accurate near 0."""
     k.expect(_under_one(k, -1), reduce.usual_for_log(k)[1])
     return copysign(reduce.log(k, x, plus_one=True), x)
 
 
-@define("log2(x)", (nan, inf), domain=_POSITIVE, poles={0.0: -inf})
+@define("log2(x)", (nan, inf), domain=_POSITIVE, poles={0.0: -inf}, tiers=_SHORTER)
 def log2(k: Builder, x: Expr) -> Expr:
     """Logarithm to base 2."""
     k.expect(*reduce.usual_for_log(k))
-    e, f = reduce.by_exponent(k, x)
-    return fma(reduce.log1p_near_zero(k, f), k.constant("log2e", "1/log(2)"), e)
+    return reduce.log_to_base(k, x, 2)
 
 
-@define("log10(x)", (nan, inf), domain=_POSITIVE, poles={0.0: -inf})
+@define("log10(x)", (nan, inf), domain=_POSITIVE, poles={0.0: -inf}, tiers=_SHORTER)
 def log10(k: Builder, x: Expr) -> Expr:
     """Logarithm to base 10."""
     k.expect(*reduce.usual_for_log(k))
-    e, f = reduce.by_exponent(k, x)
-    return fma(
-        reduce.log1p_near_zero(k, f), k.constant("log10e", "1/log(10)"), e * k.constant("log2", "log10(2)")
-    )
+    return reduce.log_to_base(k, x, 10)
 
 
 @define("sin(x)", (nan, nan), range=_UNIT, ulps=_BOTH)
@@ -203,14 +201,14 @@ def asinh(k: Builder, x: Expr) -> Expr:
     return copysign(select(a < 0.625, fma(k.approximate("asinh", recipe, a, t), a * t, a), large), x)
 
 
-@define("acosh(x)", (nan, inf), domain=(1.0, inf), range=_POSITIVE)
+@define("acosh(x)", (nan, inf), domain=(1.0, inf), range=_POSITIVE, tiers=_SHORTER)
 def acosh(k: Builder, x: Expr) -> Expr:
     """Inverse hyperbolic cosine."""
     k.expect(1.0, _squarable(k))
     return reduce.log(k, k.let("g", x - 1.0 + sqrt(fma(x, x, -1.0))), plus_one=True)
 
 
-@define("atanh(x)", (nan, nan), domain=_UNIT, poles={-1.0: -inf, 1.0: inf})
+@define("atanh(x)", (nan, nan), domain=_UNIT, poles={-1.0: -inf, 1.0: inf}, tiers=_SHORTER)
 def atanh(k: Builder, x: Expr) -> Expr:
     """Inverse hyperbolic tangent."""
     k.expect(_under_one(k, -1), _under_one(k, 1))
@@ -235,7 +233,7 @@ def sigmoid_with_ties(k: Builder, x: Expr) -> Expr:
 
 @define(
     "sigmoid(x)", (0.0, 1.0), range=(0.0, 1.0), ulps=_BOTH, is_in_libm=False,
-    tiers={"exact": Tier(sigmoid_with_ties), "float32": Tier(goal=2.0**-23)},
+    tiers={"exact": Tier(sigmoid_with_ties), **_SHORTER},
 )  # fmt: skip
 def sigmoid(k: Builder, x: Expr) -> Expr:
     """1 / (1 + exp(-x)).
@@ -251,7 +249,7 @@ def sigmoid(k: Builder, x: Expr) -> Expr:
 @define("erfc(x)", (2.0, 0.0), range=(0.0, 2.0), correctly_rounded=False)
 def erfc(k: Builder, x: Expr) -> Expr:
     """1 - erf(x), accurate in its tail."""
-    y = k.claim(reduce.gaussian_tail(k, x, "erfc(x)", Fraction(1), times_a=False), "erfc(abs(x))")
+    y = reduce.gaussian_tail(k, x, "erfc(x)", Fraction(1), times_a=False) * 2.0**-reduce.HEADROOM
     return select(x < 0, 2.0 - k.let("y", y), y)
 
 
@@ -262,7 +260,7 @@ def softplus(k: Builder, x: Expr) -> Expr:
     return at_least(x, 0.0) + reduce.log1p_near_zero(k, small, (-(2.0**-8), 1.0625))
 
 
-@define("x*sigmoid(x)", (-0.0, inf), correctly_rounded=False, is_in_libm=False)
+@define("x*sigmoid(x)", (-0.0, inf), correctly_rounded=False, is_in_libm=False, tiers=_SHORTER)
 def silu(k: Builder, x: Expr) -> Expr:
     """x * sigmoid(x)."""
     mantissa, bias = layout(k.dtype)
@@ -276,7 +274,7 @@ def silu(k: Builder, x: Expr) -> Expr:
 def gelu(k: Builder, x: Expr) -> Expr:
     """x times the integral of the normal distribution up to x."""
     y = reduce.gaussian_tail(k, x, "erfc(x/sqrt(2))/2", Fraction(1, 2), times_a=True)
-    return copysign(at_least(x, 0.0) - k.claim(y, "abs(x)*erfc(abs(x)/sqrt(2))/2"), x)
+    return fma(y, -(2.0**-reduce.HEADROOM), at_least(x, -0.0))
 
 
 def _under_one(k: Builder, sign: int) -> float:

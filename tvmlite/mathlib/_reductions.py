@@ -24,9 +24,10 @@ from tvmlite.mathlib._builder import (
 from tvmlite.mathlib._program import Fit, Fitted
 
 _HALF_LN2 = 0.5 * 0.6931471805599453  # Only for intervals, which need not be exact.
+_FRACTIONS = (-0.29296875, 0.41455078125)  # Where `by_exponent` leaves f.
 _USUAL_ANGLE = 2.0**14
 _BINADES_IN_A_WINDOW = 21
-_HEADROOM = 32  # A power of two is made this many binades too large, so that it is never subnormal.
+HEADROOM = 32  # A power of two is made this many binades too large, so that it is never subnormal.
 
 
 def nearest_integer(k: Builder, x: Expr, factor: Expr | float, offset: int = 0) -> tuple[Expr, Expr]:
@@ -63,10 +64,10 @@ def power_of_two(k: Builder, biased: Expr) -> Expr:
     return k.let("power", float_of(biased << layout(k.precision)[0]))
 
 
-def _exp_slope(k: Builder, r: Expr, interval: tuple[float, float]) -> Expr:
+def _exp_slope(k: Builder, r: Expr, interval: tuple[float, float], exponent: str = "x") -> Expr:
     """(e^r - 1) / r, from the best fit of e^r that is exactly 1 at 0."""
-    (_, *rest), _ = k.coefficients("exp", Best(Fit("exp(x)", interval), starts_at_one=True))
-    return k.ratio(Fitted(Fit("expm1(x)", interval, roots=(0.0,)), r, tuple(rest), (1.0,)), r)
+    (_, *rest), _ = k.coefficients("exp", Best(Fit(f"exp({exponent})", interval), starts_at_one=True))
+    return k.ratio(Fitted(Fit(f"expm1({exponent})", interval, roots=(0.0,)), r, tuple(rest), (1.0,)), r)
 
 
 def normal_exp(k: Builder, x: Expr) -> Expr:
@@ -133,26 +134,29 @@ def hyperbolic(k: Builder, x: Expr) -> tuple[Expr, Expr, Expr, Expr]:
 
 
 def gaussian_tail(k: Builder, x: Expr, tail: str, rate: Fraction, times_a: bool) -> Expr:
-    """A `tail` that falls like c e^(-rate a^2) / a, at a = |x|: on the right, or on the left and times a.
+    """A `tail` that falls like c e^(-rate a^2) / a, at a = |x|; perhaps times a; and times 2^HEADROOM.
 
-    It is written c e^(-rate a^2) / (a + 1/2 + p / q). That ratio is small, so its rounding matters little.
+    It is written c e^(-rate a^2) / (a + 5/8 + p / q). That ratio is small, so its rounding matters little.
     """
-    # On the side where the tail is added to something larger, it stops short of slow, subnormal numbers.
-    formula, least = "x*" * times_a + tail, float(np.finfo(k.dtype).smallest_subnormal)
-    near, limit = k.numbers("clamp", Reach(formula), Reach(formula, least / 4))
-    a = k.let("a", abs(k.clamp(x, -limit, near) if times_a else k.clamp(x, -near, limit)))
-    offset = f"log(pi/({rate}))/2"  # -log(c), both for erfc and for the normal distribution.
-    mills = f"exp(-({rate})*x^2 - {offset})/({tail})"
-    p, q = k.fraction("tail", Best(Fit(f"{mills} - x - 1/2", (0.0, limit)), beside=mills), a, a)
+    least = float(np.finfo(k.dtype).smallest_subnormal)
+    (limit,) = k.numbers("clamp", Reach("x*" * times_a + tail, least / 4))
+    a = k.let("a", k.clamp(abs(x), high=limit))
+    # -log(c) / rate, both for erfc and for the normal distribution. The ratio makes up for its rounding.
+    offset = Fraction(round(math.log(math.pi / rate) / (2 * rate) * 2**15), 2**15)
+    mills = f"exp(-({rate})*(x^2 + {offset}))/({tail})"
+    p, q = k.fraction("tail", Best(Fit(f"{mills} - x - 5/8", (0.0, limit)), beside=mills), a, a)
     # The square is never rounded: a multiple of 2^-16 near it is taken from it by one fused multiply-add.
-    ln2, rest = (k.split(name, Parts(x, 2, unit=2.0**-16)) for name, x in (("ln2", "log(2)"), ("c", offset)))
-    scaled = k.let("scaled", a * -float(rate))
-    (log2e,) = k.numbers("log2e", Parts("1/log(2)", 1))
-    n, bits = nearest_integer(k, fma(scaled, a, -rest[0]), log2e, layout(k.precision)[1] + _HEADROOM)
-    r = k.let("r", fma(scaled, a, -fma(n, ln2[0], rest[0])) - fma(n, ln2[1], rest[1]))
-    slope = k.let("e", _exp_slope(k, r, _around_zero(k, _HALF_LN2 + 1e-4)))
-    top, power = k.let("top", q * 2.0**-_HEADROOM), power_of_two(k, bits)
-    return fma(top * r, slope, top) / fma(a, q, fma(q, 0.5, p)) * (a * power if times_a else power)
+    step, rest = k.split("step", Parts(f"log(2)/({rate})", 2, unit=2.0**-16 / rate))
+    (factor,) = k.numbers("factor", Parts(f"-({rate})/log(2)", 1))
+    n, bits = nearest_integer(k, fma(a, a, float(offset)), factor, layout(k.precision)[1] + HEADROOM)
+    r = k.let("r", fma(n, rest, fma(a, a, fma(n, step, float(offset)))))
+    slope = k.let("e", _exp_slope(k, r, _around_zero(k, (_HALF_LN2 + 1e-4) / rate), f"-({rate})*x"))
+    if times_a:  # One rounding fewer than a times the other.
+        top = k.let("top", fma(a, q, (a * q) * (r * slope)))
+    else:
+        top = k.let("top", fma(q * r, slope, q))
+    y = top / fma(a, q, fma(q, 5 / 8, p)) * power_of_two(k, bits)
+    return k.claim(k.let("y", y), f"2^{HEADROOM}*{'abs(x)*' * times_a}{tail.replace('x', 'abs(x)')}")
 
 
 # By the exponent: log(x) = e ln 2 + log(1 + f).
@@ -163,10 +167,14 @@ def by_exponent(k: Builder, x: Expr, plus_one: bool = False) -> tuple[Expr, Expr
     mantissa, bias = layout(k.precision)
     start = int(math.sqrt(2) * 2**24) << mantissa >> 24 & ((1 << mantissa) - 1)  # Any nearby value would do.
     rounded = k.let("u", x + 1.0) if plus_one else x
-    biased = k.choose("biased", (bits_of(rounded) + ((1 << mantissa) - start)) >> mantissa)
-    # Without AVX-512 no vector instruction converts 64-bit integers, so the bits go into a float's low end.
-    e = k.let("e", float_of(biased | ((bias + mantissa) << mantissa)) - (2.0**mantissa + bias))
-    scale = k.let("scale", float_of((2 * bias - biased) << mantissa))
+    if k.precision == "float32":
+        n = k.choose("n", (bits_of(rounded) - (((bias - 1) << mantissa) + start)).astype("int32") >> mantissa)
+        e, inverse = k.let("e", n.astype("float32")), (bias << mantissa) - (n.astype("uint32") << mantissa)
+    else:  # Without AVX-512 no vector instruction converts 64-bit integers, so they go into a float's low end.
+        n = k.choose("biased", (bits_of(rounded) + ((1 << mantissa) - start)) >> mantissa)
+        e = k.let("e", float_of(n | ((bias + mantissa) << mantissa)) - (2.0**mantissa + bias))
+        inverse = (2 * bias - n) << mantissa
+    scale = k.let("scale", float_of(inverse))
     return e, k.let("f", fma(x, scale, scale - 1.0 if plus_one else -1.0))
 
 
@@ -176,12 +184,20 @@ def usual_for_log(k: Builder) -> tuple[float, float]:
     return 2.0 ** (1 - bias), 2.0 ** (bias - 1)
 
 
-def log1p_near_zero(
-    k: Builder, f: Expr, interval: tuple[float, float] = (-0.29296875, 0.41455078125)
-) -> Expr:
+def _log_fit(k: Builder, fit: Fit, beside: str | None = None) -> Best:
     # A polynomial gains little more than a digit a term. Near ten digits, a division is cheaper.
-    recipe = Best(Fit("log1p(x) - x", interval, (0.0, 0.0)), k.goal < 2e-10, beside="log1p(x)")
+    return Best(fit, k.goal < 2e-10, beside)
+
+
+def log1p_near_zero(k: Builder, f: Expr, interval: tuple[float, float] = _FRACTIONS) -> Expr:
+    recipe = _log_fit(k, Fit("log1p(x) - x", interval, (0.0, 0.0)), beside="log1p(x)")
     return k.let("y", fma(k.approximate("log1p", recipe, f, f), f * f, f))
+
+
+def log_to_base(k: Builder, x: Expr, base: int) -> Expr:
+    e, f = by_exponent(k, x)
+    slope = k.approximate("log", _log_fit(k, Fit(f"log1p(x)/log({base})", _FRACTIONS, (0.0,))), f, f)
+    return fma(slope, f, e) if base == 2 else fma(e, k.constant("log2", f"log(2)/log({base})"), slope * f)
 
 
 def log(k: Builder, x: Expr, plus_one: bool = False) -> Expr:

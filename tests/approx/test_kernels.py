@@ -60,7 +60,7 @@ def run(kernels):
     )
     names = [*distinct, "pasted"]
     for index, name in enumerate(names):
-        pointer = "<double*>" if "f64" in name else "<float*>"
+        pointer = "<double*>" if name in distinct and distinct[name].dtype == "float64" else "<float*>"
         source += f"    if which == {index}:\n"
         if "softmax" in name:
             source += f"        {name}({pointer}x, {pointer}out, rows, n)\n"

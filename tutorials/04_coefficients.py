@@ -16,6 +16,8 @@ import numpy as np
 import sympy
 from numpy.polynomial import polynomial
 
+from tvmlite import approx
+
 HALF_WIDTH, DEGREE = math.log(2) / 2, 4
 r = np.linspace(-HALF_WIDTH, HALF_WIDTH, 20_001)
 
@@ -85,8 +87,8 @@ for bound in (sympy.Rational(27, 10**7), sympy.Rational(25, 10**7)):
 
 # %% [markdown]
 # `tvmlite coeffs regenerate` derives the shipped coefficients with the same algorithm, in high precision and
-# for ratios of polynomials too. `tvmlite coeffs check` proves their bounds. Rounding while the polynomial is
-# evaluated comes on top, and `tvmlite coeffs sweep` measures the total for every float32.
+# for ratios of polynomials too. `tvmlite coeffs check` proves their bounds. Those include the rounding of
+# each step, and `tvmlite coeffs sweep` measures the total for every float32.
 #
 # ## Why float64 differs
 #
@@ -102,6 +104,23 @@ print(f"half a ULP: float32 {2.0**-24:.1e}, float64 {2.0**-53:.1e}")
 # So float64 has fits of its own, and different clamps too: tanh rounds to 1 from about 9 in float32, but only
 # from about 19 in float64.
 #
+# ## Your own function
+#
+# `approx.fit` does all of this for a formula: it searches the degrees, and proves the bound with rounding.
+
+# %%
+for dtype, rtol in (("float32", 1e-5), ("float64", 1e-15)):
+    record = approx.fit("exp(x)", (-HALF_WIDTH, HALF_WIDTH), rtol=rtol, dtype=dtype)
+    print(f"{dtype}: degree {len(record.numerator) - 1}, proven within {record.rtol}")
+
+# %% [markdown]
+# No polynomial follows a cusp, or a function over many periods. The cure is the one that exp began with: change
+# the variable until what is left is smooth and short. Find the kink, the square roots and the period here.
+
+# %%
+print(approx.fit("sqrt(abs(sin(x)))", (-100, 100), atol=1e-3).to_c("root_of_sine"))
+
+# %% [markdown]
 # ## Exercise
 #
 # Extrapolate: which degree does float64 need? Try `remez` at that degree. What goes wrong, and why does the

@@ -19,13 +19,15 @@ from tvmlite.mathlib._user_forms import Period
 
 Span = tuple[float, float]
 _MOST_BOXES, _SURVEYED = 5000, 200
+#: A least value is a suspect if a neighbour is this much greater.
+_DIP = Decimal("1.001")
 _WAVES = (sympy.sin, sympy.cos, sympy.tan, sympy.cot)
 
 
 def points_of(interval: Span, count: int = _SURVEYED) -> list[float]:
-    """The ends, a grid, and on a wide interval some points in every few binades."""
+    """The ends, 0, a grid, and on a wide interval some points in every few binades."""
     low, high = interval
-    points, far = {low, high, *grid(interval, count)}, max(-low, high)
+    points, far = {low, high, min(max(low, 0.0), high), *grid(interval, count)}, max(-low, high)
     near = max(low, -high, min(far, 1) * 2.0**-6 if low <= 0 <= high else 0)
     if far > 64 * near > 0:
         first, last = math.frexp(near)[1], math.frexp(far)[1]
@@ -92,7 +94,7 @@ def zeros_of(f: sympy.Expr, interval: Span, dtype: str) -> Iterator[Span]:
 
     for i, x in enumerate(points):
         before, after = max(i - 1, 0), min(i + 1, len(points) - 1)
-        if sizes[i] > min(sizes[before], sizes[after]) or not 2 * sizes[i] < max(sizes[before], sizes[after]):
+        if sizes[i] > min(sizes[before], sizes[after]) or sizes[i] * _DIP >= max(sizes[before], sizes[after]):
             continue
         if not sizes[i] and float(np.dtype(dtype).type(x)) == x:
             yield x + 0.0, x + 0.0

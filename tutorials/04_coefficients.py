@@ -114,8 +114,8 @@ for dtype, rtol in (("float32", 1e-5), ("float64", 1e-15)):
     print(f"{dtype}: degree {len(record.numerator) - 1}, proven within {record.rtol}")
 
 # %% [markdown]
-# No polynomial follows a cusp, or a function over many periods. The cure is the one that exp began with: change
-# the variable until what is left is smooth and short. Find the kink, the square roots and the period here.
+# No polynomial follows a cusp, or a function over many periods. The cure is the one that exp began with:
+# change the variable until what is left is smooth and short. Find the cut, the roots and the period here.
 
 # %%
 print(approx.fit("sqrt(abs(sin(x)))", (-100, 100), atol=1e-3).to_c("root_of_sine"))

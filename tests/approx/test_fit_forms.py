@@ -12,7 +12,9 @@ import pytest
 from Cython.Build import cythonize
 from scipy import special
 
+from tvmlite import relay
 from tvmlite.approx import Approximation, fit
+from tvmlite.cli import main
 from tvmlite.mathlib._check import check
 from tvmlite.runtime._toolchain import c_command
 
@@ -70,6 +72,26 @@ def test_check_proves_a_record_again_but_not_for_another_function(name):
     record = fitted(name)
     assert not check(record).failures
     assert check(replace(record, function=f"({record.function}) * (1 + x/1000)")).failures
+
+
+def test_compiled_ops_give_the_same_bits():
+    records = {name: fitted(name) for name in ("cube_root", "zeros_at_pi", "double")}
+    variables = [relay.var(name, shape=("n",), dtype=record.dtype) for name, record in records.items()]
+    ops = [relay.op.register_approximation(f"fitted.{name}", record) for name, record in records.items()]
+    module = relay.build(relay.Function(variables, relay.Tuple([op(x) for op, x in zip(ops, variables)])))
+    arrays = {name: np.resize(inputs(record)[::5], 6000) for name, record in records.items()}
+    for (name, x), found in zip(arrays.items(), module.run(**arrays), strict=True):
+        np.testing.assert_array_equal(found, records[name](x), name)
+
+
+def test_the_command_takes_a_dtype_and_shows_progress(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    assert (
+        main(["coeffs", "fit", "exp(x)", "--interval", "0", "1", "--rtol", "1e-9", "--dtype", "float64"]) == 0
+    )
+    printed = capsys.readouterr()
+    assert Approximation.from_dict(json.loads(printed.out))(0.5) == pytest.approx(np.exp(0.5), rel=1e-9)
+    assert "fitting [0, 1]" in printed.err and "proving" in printed.err
 
 
 def test_pasted_code(tmp_path):

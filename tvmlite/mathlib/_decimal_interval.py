@@ -149,16 +149,19 @@ class Box:
         """mpmath's function of that name at both ends, with guard bits, and then widened."""
         if name == "erfc" and self.high > 300:
             return Box(_NIL, Box.of(min(self.low, Decimal(300))).monotonic(name).high)
-        ends = []
-        for end in set(self.to_binary()):
-            value = getattr(_mp, name)(_mp.make_mpf(end))
-            if not (isinstance(value, _mp.mpf) and (_mp.isfinite(value) or end in _INFINITIES)):
-                raise Singular
-            box = _from_binary(value._mpf_)
-            # These stay exact, so that sqrt(exp(x) - 1) is real at 0.
-            is_exact = value._mpf_ == libmp.fzero or (end == libmp.fzero and value == 1)
-            ends.append(box if is_exact else Box(_DOWN.next_minus(box.low), _UP.next_plus(box.high)))
-        return ends[0].hull(ends[-1])
+        low, high = self.to_binary()
+        return _function_at(name, low).hull(_function_at(name, high))
+
+
+@lru_cache(8192)  # Neighbouring boxes share their ends, and a formula often repeats a call.
+def _function_at(name: str, end: Any) -> Box:
+    value = getattr(_mp, name)(_mp.make_mpf(end))
+    if not (isinstance(value, _mp.mpf) and (_mp.isfinite(value) or end in _INFINITIES)):
+        raise Singular
+    box = _from_binary(value._mpf_)
+    # These stay exact, so that sqrt(exp(x) - 1) is real at 0.
+    is_exact = value._mpf_ == libmp.fzero or (end == libmp.fzero and value == 1)
+    return box if is_exact else Box(_DOWN.next_minus(box.low), _UP.next_plus(box.high))
 
 
 def _to_binary(number: Decimal, rounding: str) -> Any:

@@ -187,8 +187,6 @@ def _by_period(request: Request, interval: Span, period: Period, length: float, 
             f"{_MOST_PERIODS}; narrow the interval"
         )
     reach = to_float(length / 2 * (1 + 2.0**-10 + 8 * turns * unit_roundoff(request.dtype)), "float32")
-    # Next to a zero, r is far smaller than the period, and a relative bound needs its digits all the same.
-    times = turns / length * (4 if request.atol else 16 / unit_roundoff(request.dtype))
     for precision, share in itertools.product(dict.fromkeys([request.dtype, "float64"]), _PERIODIC_SHARES):
         inner = Request(
             period.reduced(request.function), precision, request.rtol * share, request.atol * share
@@ -199,6 +197,9 @@ def _by_period(request: Request, interval: Span, period: Period, length: float, 
             report("proving the reduction by the period")
             layout = replace(layout, function=request.function, interval=interval, period=period)
             goal = min(goal, max(request.rtol, request.atol / search.height) / 16)
+            # Next to a zero or a cut, r is far smaller than the period, and needs its digits all the same.
+            is_delicate = not request.atol or layout.cuts
+            times = turns / length * (16 / unit_roundoff(request.dtype) if is_delicate else 4)
             if proof := _prove(request, layout, precision, goal, times):
                 return proof
     raise InputError(f"no bound could be proven after reducing x by the period, {length:.7g}. {_WAYS_OUT}")

@@ -14,7 +14,7 @@ from tvmlite.mathlib._decimal_interval import Box, Singular
 from tvmlite.mathlib._holes import KINKS, halves, holes_of, is_narrow, linear
 from tvmlite.mathlib._proof import Target, grid
 from tvmlite.mathlib._runs import floats_at, numbers_of
-from tvmlite.mathlib._series import X, multiplicity
+from tvmlite.mathlib._series import X, expand, value_of
 from tvmlite.mathlib._user_forms import Period
 
 Span = tuple[float, float]
@@ -150,6 +150,13 @@ def singularities_of(f: sympy.Expr, interval: Span, dtype: str) -> list[Singular
     ]
 
 
+def _vanishes(f: sympy.Expr, point: sympy.Expr) -> bool:
+    try:
+        return expand(f, value_of(point), 1)[0].magnitude < 1e-30
+    except Singular:
+        return False
+
+
 def period_of(f: sympy.Expr, at_a_zero: bool) -> Period | None:
     """If x occurs only in waves whose periods are fractions, or fractions of pi. This much is proven."""
     lines = {wave: line for wave in f.atoms(*_WAVES) if (line := linear(wave.args[0]))}
@@ -171,5 +178,5 @@ def period_of(f: sympy.Expr, at_a_zero: bool) -> Period | None:
     if max(period.p, period.q) > 2**24:
         return None
     phases = [sympy.Rational(quarters, 4) for quarters in (0, 2, 1, 3)]
-    phase = next((x for x in phases if at_a_zero and multiplicity(f, x * period * unit) > 0), 0)
+    phase = next((x for x in phases if at_a_zero and _vanishes(f, x * period * unit)), 0)
     return Period(float(period.p), float(period.q), float(unit == sympy.pi), float(flips), float(phase))

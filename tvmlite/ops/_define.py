@@ -202,15 +202,16 @@ def define_view(
 
 
 def register_approximation(name: str, record: Any) -> Builder:
-    """Register a fitted approximation as an elementwise op on float32 and float16. It fuses like any other.
+    """Register a fitted approximation as an elementwise op on its dtype. It fuses like any other.
 
+    A float32 fit serves float16 too.
     `record` is what `tvmlite.approx.fit` returns, or the path of what `tvmlite coeffs fit` wrote.
     """
     kernel = kernel_of_record(record)
 
     def compute(data: te.Tensor) -> te.Tensor:
-        if computed_in(data.dtype) != "float32":
-            raise TypeCheckError(f"it was fitted for float32, not {data.dtype}; cast with astype")
+        if computed_in(data.dtype) != kernel.dtype:
+            raise TypeCheckError(f"it was fitted for {kernel.dtype}, not {data.dtype}; cast with astype")
         return map_kernel(kernel, data)
 
     return define(name, compute, pattern=OpPattern.ELEMWISE, description="A fitted approximation.")

@@ -167,13 +167,14 @@ def test_limits_are_named(found):
     ("formula", "reason"),
     [
         ("log(x) * tanh(x)", "not finite at x = 0"),
+        ("cosh(4 * x)", "no fit within the tolerance"),
         ("sin(40 * x)", "no fit within the tolerance"),
         ("where(exp(x) > 1, tanh(x), tanh(x))", "not linear in x"),
     ],
 )
 def test_a_refusal_says_why(formula, reason):
     with pytest.raises(_search.NoFit, match=reason):
-        _search.search(formula, TOLERANCE, TOLERANCE, 16)
+        _search.search(formula, 0, TOLERANCE, 16)
 
 
 def test_the_proof_sees_what_samples_miss():

@@ -227,8 +227,8 @@ _define("in_range", _in_range, returns_bool=True, i="in_range({0}, {1}, bad_inde
 _define("fma", fused_multiply_add, f="math.fma{f}({0}, {1}, {2})")
 _define("copysign", np.copysign, f="math.copysign{f}({0}, {1})")
 # Clamps that let a NaN in the first operand through, in one instruction.
-_define("at_most", lambda x, limit: np.where(limit < x, limit, x), f="{1} if {1} < {0} else {0}")
-_define("at_least", lambda x, limit: np.where(limit > x, limit, x), f="{1} if {1} > {0} else {0}")
+_define("at_most", lambda x, limit: np.where(limit < x, limit, x), f="at_most{f}({0}, {1})")
+_define("at_least", lambda x, limit: np.where(limit > x, limit, x), f="at_least{f}({0}, {1})")
 _define("if_equal", lambda y, a, b: np.where(a == b, y, np.nan), f="{0} if {1} == {2} else math.NAN")
 _define("rounded", np.asarray, cost=0, f="{0}")  # Keeps a product in a sum from becoming an `fma`.
 # A condition that seldom fails. Loops are arranged for that: see tir/_lowering/_rare_lanes.py.

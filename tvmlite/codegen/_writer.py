@@ -41,6 +41,11 @@ _MODULES = {
     "tvmlite._kernels.support": _SUPPORT.split(),
 }
 _CIMPORTS = {name: f"from {module} cimport {name}" for module, names in _MODULES.items() for name in names}
+_CIMPORTS |= {
+    f"{clamp}{suffix}": f"from tvmlite._kernels.{module} cimport {clamp} as {clamp}{suffix}"
+    for clamp in ("at_most", "at_least")
+    for module, suffix in (("fp32", "f"), ("fp64", ""))
+}
 
 
 class Shared:

@@ -100,7 +100,7 @@ def _end(wanted: WholeFit, x: np.ndarray, y: np.ndarray) -> _End:
     top = np.minimum.accumulate((y - slope * x + allowed)[::-1])[::-1]
     bottom = np.maximum.accumulate((y - slope * x - allowed)[::-1])[::-1]
     too_narrow = np.flatnonzero(top - bottom < 1.2 * np.minimum.accumulate(allowed[::-1])[::-1])
-    knee = float(x[too_narrow[-1] + 1]) if len(too_narrow) else 0.0
+    knee = float(x[min(too_narrow[-1] + 1, len(x) - 1)]) if len(too_narrow) else 0.0
     is_settled = abs(knee) <= min(_FARTHEST_KNEE, abs(x[-1]) / 4)
     return _End(float(x[-1]), knee, slope, float(last)) if is_settled else _End(float(x[-1]))
 

@@ -135,7 +135,8 @@ def _run_twice(stretch: For, is_repeatable: bool = False) -> tuple[Body, list[Bu
 
     first = rewrite([stretch], guess)
     overall = {limit: _local("worst", (), limit.dtype) if lanes else each for limit, each in worst.items()}
-    before = nest(lanes, [store(each[lanes], const(0, each.dtype)) for each in worst.values()])
+    # They start at their limits: gcc would fill them with zeros by a slow string instruction.
+    before = nest(lanes, [store(each[lanes], const(limit.most, each.dtype)) for limit, each in worst.items()])
     after: Body = ()
     if lanes:
         after = tuple(store(each[()], const(0, each.dtype)) for each in overall.values())

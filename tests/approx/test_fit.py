@@ -27,6 +27,7 @@ def record():
         ("sqrt(x)", np.sqrt, (0, 1), {"atol": 1e-2}),
         ("1/x", lambda x: 1 / x, (1, 1000), {}),
         ("x^3 - x", lambda x: x**3 - x, (-2, 2), {"rtol": 1e-4, "atol": 1e-4}),
+        ("max(max(x, -x/2), 0.25)", lambda x: np.maximum(np.maximum(x, -x / 2), 0.25), (-1, 1), {}),
         ("3", lambda x: 3 + 0 * x, (0, 1), {"outside": "clamp"}),
     ],
 )

@@ -69,7 +69,7 @@ def minimax(
     # p - y q is linear in the unknowns: it is their sum times (-y)^kind t^power, less `goal`.
     kind = np.repeat([0, 1], [free, degrees[1]])
     power = np.r_[len(pinned) : degrees[0] + 1, 1 : degrees[1] + 1]
-    goal = samples.values - _evaluate(pinned, samples.points)
+    goal = samples.values - polynomial_at(pinned, samples.points)
     # Pinning forces the error through zero at 0; such a change of sign is not an alternation.
     orientation = np.array([-1 if point < 0 and len(pinned) % 2 else 1 for point in samples.points], object)
     q, emphasis = np.full(len(goal), Decimal(1)), np.full(len(thin.points), Decimal(1))
@@ -96,7 +96,7 @@ def minimax(
                 unknowns = _solve(sums[kind + kind[:, None], power + power[:, None]], right[kind, power])
             numerator = [*map(Decimal, pinned), *unknowns[:free]]
             denominator = [Decimal(1), *unknowns[free:]]
-            q, p = _evaluate(denominator, samples.points), _evaluate(numerator, samples.points)
+            q, p = polynomial_at(denominator, samples.points), polynomial_at(numerator, samples.points)
             errors = samples.weights * ((p / q if degrees[1] else p) - samples.values)
         except decimal.DecimalException:  # Singular: a lower degree is already exact.
             break
@@ -149,7 +149,7 @@ def round_ratio(
     `first` (the denominator's follow the numerator's) are rounded as they stand; one must fix the scale.
     """
     thin, split = samples[::_THINNING], len(numerator)
-    p, q = _evaluate(numerator, thin.points), _evaluate(denominator, thin.points)
+    p, q = polynomial_at(numerator, thin.points), polynomial_at(denominator, thin.points)
     powers = _powers(thin.points, max(split, len(denominator)) - 1) * (thin.weights / q)[:, None]
     slopes = np.hstack([powers[:, :split], -powers[:, : len(denominator)] * (p / q)[:, None]])
     gram = slopes.T @ slopes
@@ -179,7 +179,7 @@ def _powers(points: np.ndarray, degree: int) -> np.ndarray:
     return np.stack(columns, axis=1)
 
 
-def _evaluate(coefficients: Sequence[Decimal | int], points: np.ndarray) -> np.ndarray:
+def polynomial_at(coefficients: Sequence[Decimal | int], points: np.ndarray) -> np.ndarray:
     total = np.full(len(points), Decimal(coefficients[-1] if coefficients else 0))
     for coefficient in reversed(coefficients[:-1]):
         total = total * points + coefficient

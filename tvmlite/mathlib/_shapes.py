@@ -19,7 +19,7 @@ from tvmlite.arith._dtypes import unit_roundoff
 from tvmlite.errors import ParseError
 from tvmlite.mathlib._decimal_interval import Box
 from tvmlite.mathlib._proof import Target, target_of
-from tvmlite.mathlib._remez import Ratio, Samples, minimax, round_ratio, to_float
+from tvmlite.mathlib._remez import Ratio, Samples, minimax, polynomial_at, round_ratio, to_float
 from tvmlite.mathlib._series import multiplicity
 from tvmlite.mathlib._singular import Span, points_of, survey
 from tvmlite.mathlib._user_forms import EXPONENT_ERROR, Piece
@@ -160,9 +160,9 @@ def _shifted(coefficients: Sequence[Decimal], shift: Decimal) -> list[Decimal]:
 def _cancellation(samples: Samples, p: list[Decimal], q: list[Decimal]) -> float:
     """About how much of the tolerance it takes to change each coefficient by its own size."""
     some = samples[[*range(0, len(samples.points), 6), -1]]
-    p_size, q_size = (np.polyval(np.abs(each[::-1]), abs(some.points)) for each in (p, q))
+    p_size, q_size = (polynomial_at([abs(c) for c in each], abs(some.points)) for each in (p, q))
     change = p_size + (abs(some.values) * q_size if len(q) > 1 else 0)
-    return float(max(change / abs(np.polyval(q[::-1], some.points)) * some.weights))
+    return float(max(change / abs(polynomial_at(q, some.points)) * some.weights))
 
 
 def _next_float(x: float, towards: float, dtype: str) -> float:

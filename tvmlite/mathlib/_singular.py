@@ -131,9 +131,11 @@ def singularities_of(f: sympy.Expr, interval: Span, dtype: str) -> list[Singular
         if not (node.args and node.has(X)):
             continue
         first = node.args[0]
-        if node.func in KINKS:
-            differences = [a - b for i, a in enumerate(node.args) for b in node.args[:i]]
-            edges += [(each, True, False) for each in differences or [first]]
+        if node.func is sympy.Abs:
+            edges.append((first, True, False))
+        elif node.func in KINKS:  # Only where the lead changes.
+            rivals = ((a, [b for b in node.args if b is not a]) for a in node.args[1:])
+            edges += [(a - node.func(*others, evaluate=False), True, False) for a, others in rivals]
         elif node.func is sympy.log or (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)):
             edges.append((first, not (node.is_Pow and node.exp.is_Integer), True))
         elif node.func in (sympy.asin, sympy.acos, sympy.acosh, sympy.atanh):

@@ -36,6 +36,7 @@ _TO_PASTE = {
     *("add", "subtract", "multiply", "divide", "negative", "fma", "sqrt", "at_most", "at_least", "if_equal"),
     *("select", "less_equal", "bitwise_and", "bitwise_or", "bitwise_xor", *_SHIFTS),
 }
+_WITHOUT_HELPERS = _SHIFTS | {"at_most": "{1} if {1} < {0} else {0}", "at_least": "{1} if {1} > {0} else {0}"}
 _BIT_CASTS = {
     "c": "static inline {to} {name}({of} x) {{\n"
     "    {to} y;\n    memcpy(&y, &x, sizeof y);\n    return y;\n}}\n",
@@ -206,7 +207,7 @@ class _Printer:
             return f"{_bit_cast(node, self.name)}({{0}})"
         if not (isinstance(node, Apply) and node.name in _TO_PASTE):
             raise UnsupportedError("only a record from `fit` prints as code to paste")
-        spelling = _SHIFTS.get(node.name) or _spelling(node).replace("math.", "")
+        spelling = _WITHOUT_HELPERS.get(node.name) or _spelling(node).replace("math.", "")
         return (
             re.sub("(.+) if (.+) else (.+)", r"\2 ? \1 : \3", spelling) if self.language == "c" else spelling
         )

@@ -1,4 +1,4 @@
-"""Every function of the math library, in each tier, against the array libraries and the vector math libraries."""
+"""Every function of the math library, in each tier, against array libraries and vector math libraries."""
 
 import ctypes
 import ctypes.util

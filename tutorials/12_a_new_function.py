@@ -70,8 +70,8 @@ print(2 / np.cosh(data.astype("float64")))
 # ## The sweep
 #
 # A proof supposes that every rounding goes the worst way at once, and says nothing of subnormal results. A
-# sweep runs the compiled kernels and finds out. This one tries every 101st float32. Leave out `--stride` to try
-# all 4,294,967,296, which takes a minute or less.
+# sweep runs the compiled kernels and finds out. This one tries every 101st float32. Leave out `--stride` to
+# try all 4,294,967,296, which takes a minute or less.
 
 # %%
 status = cli.main(["coeffs", "sweep", "sech", "--dtype", "float32", "--stride", "101"])
@@ -83,6 +83,6 @@ assert status == 0
 # ## Into the library
 #
 # The built-in functions are written in the same way, in `tvmlite/mathlib/_definitions.py`. For one that you
-# add there, `tvmlite coeffs sweep NAME --record` lists the inputs whose results are nearly halfway between two
-# floats, and `tvmlite coeffs regenerate` patches the few that its kernel gets wrong. That makes it correctly
-# rounded. docs/accuracy.md has the details.
+# add there, `tvmlite coeffs sweep NAME --record` lists the inputs whose results are nearly halfway between
+# two floats, and `tvmlite coeffs regenerate` patches the few that its kernel gets wrong. That makes it
+# correctly rounded. docs/accuracy.md has the details.

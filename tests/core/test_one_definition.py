@@ -83,8 +83,15 @@ fast = relay.parse(relay.transform.FastMath()(tvm.IRModule.from_expr(doubled(rel
 assert "tvmlite.fast_log(%x)" in str(fast)
 result = relay.create_executor("debug", fast).evaluate()(abs(values)).numpy()
 np.testing.assert_allclose(result, 2 * np.log(abs(values)), rtol=1e-14)
-with pytest.raises(tvm.errors.InputError, match="already registered"):
-    relay.op.define("fast_log", lambda data: data)
+for name in ("fast_log", "add"):
+    with pytest.raises(tvm.errors.InputError, match="already registered"):
+        relay.op.define(name, lambda data: data)
+
+tripled = relay.op.define("gelu", lambda data: data * 3)
+y = relay.var("y", shape=(1,))
+fast = relay.transform.FastMath()(tvm.IRModule.from_expr(tripled(relay.gelu(y))))
+assert "gelu(%0)" in str(fast) and str(fast).count("fast_gelu") == 1
+assert relay.build(fast).run(np.float32([10]))[0].tolist() == [30]
 """
 
 

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
-"""Runs the loops of `library.pyx` over arrays, on several threads. mathlib/_prebuilt.py checks the arguments."""
+"""Runs the loops of `library.pyx` over arrays, on several threads. mathlib/_prebuilt.py calls it."""
 
 from cython cimport floating
 from cython.parallel cimport prange

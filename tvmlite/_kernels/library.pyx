@@ -13,7 +13,8 @@ cdef extern from "primitives.h":
 
 
 cdef inline float exact_exp_f32 "exact_exp_f32"(float x) noexcept nogil:
-    cdef double a = fp64.at_most(fp64.at_least(<double>x, -105.35837144511169), 89.41598629223294)
+    cdef double part0 = fp64.at_least(<double>x, -105.35837144511169)
+    cdef double a = fp64.at_most(part0, 89.41598629223294)
     cdef double shifted = fp64.fma(a, 1.4426950408889634, 6755399441056767.0)
     cdef double n = shifted - 6755399441056767.0
     cdef double r = fp64.fma(n, -0.6931471805599453, a)
@@ -31,8 +32,8 @@ cdef inline float exact_exp_f32 "exact_exp_f32"(float x) noexcept nogil:
     return <float>fp64.fma(p, r * power, power)
 
 
-cdef void exact_exp_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_exp_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_exp_f32(x[i])
 
 
@@ -58,8 +59,8 @@ cdef inline float fast_exp_f32 "fast_exp_f32"(float x) noexcept nogil:
     return fp32.fma(p, r * down, down) * up
 
 
-cdef void fast_exp_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_exp_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_exp_f32(x[i])
 
 
@@ -90,8 +91,8 @@ cdef inline double fast_exp_f64 "fast_exp_f64"(double x) noexcept nogil:
     return fp64.fma(p, r * down, down) * up
 
 
-cdef void fast_exp_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_exp_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_exp_f64(x[i])
 
 
@@ -101,7 +102,8 @@ cdef extern from "primitives.h":
 
 
 cdef inline float exact_expm1_f32 "exact_expm1_f32"(float x) noexcept nogil:
-    cdef double a = fp64.at_most(fp64.at_least(<double>x, -18.021826694558577), 89.41598629223294)
+    cdef double part0 = fp64.at_least(<double>x, -18.021826694558577)
+    cdef double a = fp64.at_most(part0, 89.41598629223294)
     cdef double shifted = fp64.fma(a, 1.4426950408889634, 6755399441056767.0)
     cdef double n = shifted - 6755399441056767.0
     cdef double r = fp64.fma(n, -0.6931471805599453, a)
@@ -121,8 +123,8 @@ cdef inline float exact_expm1_f32 "exact_expm1_f32"(float x) noexcept nogil:
     return <float>fp64.copysign(m, <double>x)
 
 
-cdef void exact_expm1_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_expm1_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_expm1_f32(x[i])
 
 
@@ -147,8 +149,8 @@ cdef inline float fast_expm1_f32_usual "fast_expm1_f32_usual"(float x) noexcept 
     return fp32.copysign(m, x)
 
 
-cdef void fast_expm1_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_expm1_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_expm1_f32_usual(x[i])
 
 
@@ -174,8 +176,9 @@ cdef inline float exact_log_f32 "exact_log_f32"(float x) noexcept nogil:
     q = fp64.fma(q, f, 1.0)
     cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
     cdef float result = <float>fp64.fma(e, 0.6931471805599453, y)
+    result = fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result)))
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result))))
+    cdef unsigned int bits = fp32.to_bits(result)
     bits = fp32.pick(key == 0, 0xff800000U, bits)
     bits = fp32.pick(key == 0x3c413d3aU, 0xc08e158fU, bits)
     bits = fp32.pick(key == 0x41178febU, 0x400fe5e7U, bits)
@@ -187,8 +190,8 @@ cdef inline float exact_log_f32 "exact_log_f32"(float x) noexcept nogil:
     return fp32.from_bits(bits)
 
 
-cdef void exact_log_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_log_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_log_f32(x[i])
 
 
@@ -213,8 +216,8 @@ cdef inline float fast_log_f32_usual "fast_log_f32_usual"(float x) noexcept nogi
     return fp32.fma(e, 0.6931472, y)
 
 
-cdef void fast_log_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_log_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_log_f32_usual(x[i])
 
 
@@ -243,8 +246,8 @@ cdef inline double fast_log_f64_usual "fast_log_f64_usual"(double x) noexcept no
     return fp64.fma(e, 0.6931471805599453, y)
 
 
-cdef void fast_log_f64_usual_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_log_f64_usual_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_log_f64_usual(x[i])
 
 
@@ -271,8 +274,10 @@ cdef inline float exact_log1p_f32 "exact_log1p_f32"(float x) noexcept nogil:
     q = fp64.fma(q, f, 1.0)
     cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
     cdef float result = <float>fp64.copysign(fp64.fma(e, 0.6931471805599453, y), <double>x)
+    cdef unsigned int part17 = fp32.pick(x < <float>-1.0, 0x7fc00000U, fp32.to_bits(result))
+    result = fp32.from_bits(part17)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>-1.0, 0x7fc00000U, fp32.to_bits(result))))
+    cdef unsigned int bits = fp32.to_bits(result)
     bits = fp32.pick(key == 0x35400003U, 0x353fffffU, bits)
     bits = fp32.pick(key == 0x3710001bU, 0x370ffff3U, bits)
     bits = fp32.pick(key == 0x3efd81adU, 0x3ecdeee1U, bits)
@@ -287,8 +292,8 @@ cdef inline float exact_log1p_f32 "exact_log1p_f32"(float x) noexcept nogil:
     return fp32.from_bits(bits)
 
 
-cdef void exact_log1p_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_log1p_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_log1p_f32(x[i])
 
 
@@ -314,8 +319,8 @@ cdef inline float fast_log1p_f32_usual "fast_log1p_f32_usual"(float x) noexcept 
     return fp32.copysign(fp32.fma(e, 0.6931472, y), x)
 
 
-cdef void fast_log1p_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_log1p_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_log1p_f32_usual(x[i])
 
 
@@ -341,16 +346,17 @@ cdef inline float exact_log2_f32 "exact_log2_f32"(float x) noexcept nogil:
     q = fp64.fma(q, f, 2.999995911189981)
     q = fp64.fma(q, f, 1.0)
     cdef float result = <float>fp64.fma(fp64.divide(p, q), f, e)
+    result = fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result)))
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result))))
+    cdef unsigned int bits = fp32.to_bits(result)
     bits = fp32.pick(key == 0, 0xff800000U, bits)
     bits = fp32.pick(key == 0x7f800000U, 0x7f800000U, bits)
     bits = fp32.pick(key == 0x80000000U, 0xff800000U, bits)
     return fp32.from_bits(bits)
 
 
-cdef void exact_log2_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_log2_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_log2_f32(x[i])
 
 
@@ -375,8 +381,8 @@ cdef inline float fast_log2_f32_usual "fast_log2_f32_usual"(float x) noexcept no
     return fp32.fma(p, f, e)
 
 
-cdef void fast_log2_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_log2_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_log2_f32_usual(x[i])
 
 
@@ -402,8 +408,9 @@ cdef inline float exact_log10_f32 "exact_log10_f32"(float x) noexcept nogil:
     q = fp64.fma(q, f, 2.9999784225196824)
     q = fp64.fma(q, f, 1.0)
     cdef float result = <float>fp64.fma(e, 0.3010299956639812, fp64.divide(p, q) * f)
+    result = fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result)))
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>0.0, 0x7fc00000U, fp32.to_bits(result))))
+    cdef unsigned int bits = fp32.to_bits(result)
     bits = fp32.pick(key == 0, 0xff800000U, bits)
     bits = fp32.pick(key == 0xefeee7aU, 0xc1e99d23U, bits)
     bits = fp32.pick(key == 0x7f800000U, 0x7f800000U, bits)
@@ -411,8 +418,8 @@ cdef inline float exact_log10_f32 "exact_log10_f32"(float x) noexcept nogil:
     return fp32.from_bits(bits)
 
 
-cdef void exact_log10_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_log10_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_log10_f32(x[i])
 
 
@@ -437,8 +444,8 @@ cdef inline float fast_log10_f32_usual "fast_log10_f32_usual"(float x) noexcept 
     return fp32.fma(e, 0.30103, p * f)
 
 
-cdef void fast_log10_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_log10_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_log10_f32_usual(x[i])
 
 
@@ -487,14 +494,15 @@ cdef inline float exact_sin_f32 "exact_sin_f32"(float x) noexcept nogil:
     cdef double c = fp64.fma(p, t, 1.0)
     cdef double y = s if ((fp64.to_bits(shifted) & 1) == 0) else c
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(<float>fp64.from_bits(fp64.to_bits(y) ^ ((fp64.to_bits(shifted) & 2) << 62)))
+    cdef float part39 = <float>fp64.from_bits(fp64.to_bits(y) ^ ((fp64.to_bits(shifted) & 2) << 62))
+    cdef unsigned int bits = fp32.to_bits(part39)
     bits = fp32.pick(key == 0x46199998U, 0xbeb1fa5dU, bits)
     bits = fp32.pick(key == 0xc6199998U, 0x3eb1fa5dU, bits)
     return fp32.from_bits(bits)
 
 
-cdef void exact_sin_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_sin_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_sin_f32(x[i])
 
 
@@ -522,8 +530,8 @@ cdef inline float fast_sin_f32_usual "fast_sin_f32_usual"(float x) noexcept nogi
     return fp32.from_bits(fp32.to_bits(y) ^ ((fp32.to_bits(shifted) & 2) << 30))
 
 
-cdef void fast_sin_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_sin_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_sin_f32_usual(x[i])
 
 
@@ -557,8 +565,8 @@ cdef inline double fast_sin_f64_usual "fast_sin_f64_usual"(double x) noexcept no
     return fp64.from_bits(fp64.to_bits(y) ^ ((fp64.to_bits(shifted) & 2) << 62))
 
 
-cdef void fast_sin_f64_usual_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_sin_f64_usual_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_sin_f64_usual(x[i])
 
 
@@ -607,7 +615,8 @@ cdef inline float exact_cos_f32 "exact_cos_f32"(float x) noexcept nogil:
     cdef double c = fp64.fma(p, t, 1.0)
     cdef double y = s if ((fp64.to_bits(shifted) & 1) == 0) else c
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(<float>fp64.from_bits(fp64.to_bits(y) ^ ((fp64.to_bits(shifted) & 2) << 62)))
+    cdef float part39 = <float>fp64.from_bits(fp64.to_bits(y) ^ ((fp64.to_bits(shifted) & 2) << 62))
+    cdef unsigned int bits = fp32.to_bits(part39)
     bits = fp32.pick(key == 0x5f18b878U, 0x3f7f14bbU, bits)
     bits = fp32.pick(key == 0x6115cb11U, 0x3f78142fU, bits)
     bits = fp32.pick(key == 0x7908cd73U, 0x3f798bb5U, bits)
@@ -617,8 +626,8 @@ cdef inline float exact_cos_f32 "exact_cos_f32"(float x) noexcept nogil:
     return fp32.from_bits(bits)
 
 
-cdef void exact_cos_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_cos_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_cos_f32(x[i])
 
 
@@ -646,8 +655,8 @@ cdef inline float fast_cos_f32_usual "fast_cos_f32_usual"(float x) noexcept nogi
     return fp32.from_bits(fp32.to_bits(y) ^ ((fp32.to_bits(shifted) & 2) << 30))
 
 
-cdef void fast_cos_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_cos_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_cos_f32_usual(x[i])
 
 
@@ -681,8 +690,8 @@ cdef inline double fast_cos_f64_usual "fast_cos_f64_usual"(double x) noexcept no
     return fp64.from_bits(fp64.to_bits(y) ^ ((fp64.to_bits(shifted) & 2) << 62))
 
 
-cdef void fast_cos_f64_usual_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_cos_f64_usual_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_cos_f64_usual(x[i])
 
 
@@ -727,8 +736,8 @@ cdef inline float exact_tan_f32 "exact_tan_f32"(float x) noexcept nogil:
     return <float>fp64.divide(p if is_even else (-q), q if is_even else p)
 
 
-cdef void exact_tan_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_tan_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_tan_f32(x[i])
 
 
@@ -752,8 +761,8 @@ cdef inline float fast_tan_f32_usual "fast_tan_f32_usual"(float x) noexcept nogi
     return fp32.divide(p if is_even else (-q), q if is_even else p)
 
 
-cdef void fast_tan_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_tan_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_tan_f32_usual(x[i])
 
 
@@ -780,12 +789,17 @@ cdef inline float exact_asin_f32 "exact_asin_f32"(float x) noexcept nogil:
     p = fp64.fma(p, t, 0.07500000000372771)
     p = fp64.fma(p, t, 0.16666666666665264)
     cdef double y = fp64.fma(p, z * t, z)
-    cdef float result = <float>fp64.copysign(fp64.fma(y, -2.0, 1.5707963267948966) if is_large else y, <double>x)
-    return fp32.from_bits(fp32.pick((x < <float>-1.0) | (x > <float>1.0), 0x7fc00000U, fp32.to_bits(result)))
+    cdef double part17 = fp64.fma(y, -2.0, 1.5707963267948966) if is_large else y
+    cdef double part18 = fp64.copysign(part17, <double>x)
+    cdef float result = <float>part18
+    cdef bint part20 = (x < <float>-1.0) | (x > <float>1.0)
+    cdef unsigned int part21 = fp32.pick(part20, 0x7fc00000U, fp32.to_bits(result))
+    cdef float result2 = fp32.from_bits(part21)
+    return result2
 
 
-cdef void exact_asin_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_asin_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_asin_f32(x[i])
 
 
@@ -808,8 +822,8 @@ cdef inline float fast_asin_f32 "fast_asin_f32"(float x) noexcept nogil:
     return fp32.copysign(fp32.fma(y, -2.0, 1.5707964) if is_large else y, x)
 
 
-cdef void fast_asin_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_asin_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_asin_f32(x[i])
 
 
@@ -837,16 +851,20 @@ cdef inline float exact_acos_f32 "exact_acos_f32"(float x) noexcept nogil:
     p = fp64.fma(p, t, 0.16666666666665264)
     cdef double y = fp64.fma(p, z * t, z)
     cdef double end = fp64.fma(y, -2.0, 3.141592653589793) if (<double>x < 0.0) else (y + y)
-    cdef float result = <float>(end if is_large else (1.5707963267948966 - fp64.copysign(y, <double>x)))
+    cdef double part18 = end if is_large else (1.5707963267948966 - fp64.copysign(y, <double>x))
+    cdef float result = <float>part18
+    cdef bint part20 = (x < <float>-1.0) | (x > <float>1.0)
+    cdef unsigned int part21 = fp32.pick(part20, 0x7fc00000U, fp32.to_bits(result))
+    result = fp32.from_bits(part21)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick((x < <float>-1.0) | (x > <float>1.0), 0x7fc00000U, fp32.to_bits(result))))
+    cdef unsigned int bits = fp32.to_bits(result)
     bits = fp32.pick(key == 0x328885a3U, 0x3fc90fdbU, bits)
     bits = fp32.pick(key == 0x39826222U, 0x3fc907b5U, bits)
     return fp32.from_bits(bits)
 
 
-cdef void exact_acos_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_acos_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_acos_f32(x[i])
 
 
@@ -870,8 +888,8 @@ cdef inline float fast_acos_f32 "fast_acos_f32"(float x) noexcept nogil:
     return end if is_large else (<float>1.5707964 - fp32.copysign(y, x))
 
 
-cdef void fast_acos_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_acos_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_acos_f32(x[i])
 
 
@@ -906,8 +924,8 @@ cdef inline float exact_atan_f32 "exact_atan_f32"(float x) noexcept nogil:
     return <float>fp64.copysign((1.5707963267948966 - y) if is_large else y, <double>x)
 
 
-cdef void exact_atan_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_atan_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_atan_f32(x[i])
 
 
@@ -932,8 +950,8 @@ cdef inline float fast_atan_f32 "fast_atan_f32"(float x) noexcept nogil:
     return fp32.copysign((<float>1.5707964 - y) if is_large else y, x)
 
 
-cdef void fast_atan_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_atan_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_atan_f32(x[i])
 
 
@@ -943,7 +961,8 @@ cdef extern from "primitives.h":
 
 
 cdef inline float exact_sinh_f32 "exact_sinh_f32"(float x) noexcept nogil:
-    cdef double a = fp64.at_most(fp64.at_least(<double>x, -90.10913347279289), 90.10913347279289)
+    cdef double part0 = fp64.at_least(<double>x, -90.10913347279289)
+    cdef double a = fp64.at_most(part0, 90.10913347279289)
     cdef double shifted = fp64.fma(a, 1.4426950408889634, 6755399441056766.0)
     cdef double n = shifted - 6755399441056766.0
     cdef double r = fp64.fma(n, -0.6931471805599453, a)
@@ -965,14 +984,17 @@ cdef inline float exact_sinh_f32 "exact_sinh_f32"(float x) noexcept nogil:
     cdef double sum = up + down
     cdef double difference = up - down
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits2 = fp32.to_bits(<float>fp64.copysign(fp64.fma(sum, s, fp64.fma(difference, c, difference)), <double>x))
+    cdef double part23 = fp64.fma(sum, s, fp64.fma(difference, c, difference))
+    cdef double part24 = fp64.copysign(part23, <double>x)
+    cdef float part25 = <float>part24
+    cdef unsigned int bits2 = fp32.to_bits(part25)
     bits2 = fp32.pick(key == 0x3a1285ffU, 0x3a1285ffU, bits2)
     bits2 = fp32.pick(key == 0xba1285ffU, 0xba1285ffU, bits2)
     return fp32.from_bits(bits2)
 
 
-cdef void exact_sinh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_sinh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_sinh_f32(x[i])
 
 
@@ -1000,8 +1022,8 @@ cdef inline float fast_sinh_f32_usual "fast_sinh_f32_usual"(float x) noexcept no
     return fp32.copysign(fp32.fma(sum, s, fp32.fma(difference, c, difference)), x)
 
 
-cdef void fast_sinh_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_sinh_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_sinh_f32_usual(x[i])
 
 
@@ -1011,7 +1033,8 @@ cdef extern from "primitives.h":
 
 
 cdef inline float exact_cosh_f32 "exact_cosh_f32"(float x) noexcept nogil:
-    cdef double a = fp64.at_most(fp64.at_least(<double>x, -90.10913347279289), 90.10913347279289)
+    cdef double part0 = fp64.at_least(<double>x, -90.10913347279289)
+    cdef double a = fp64.at_most(part0, 90.10913347279289)
     cdef double shifted = fp64.fma(a, 1.4426950408889634, 6755399441056766.0)
     cdef double n = shifted - 6755399441056766.0
     cdef double r = fp64.fma(n, -0.6931471805599453, a)
@@ -1035,8 +1058,8 @@ cdef inline float exact_cosh_f32 "exact_cosh_f32"(float x) noexcept nogil:
     return <float>(fp64.fma(sum, c, difference * s) + sum)
 
 
-cdef void exact_cosh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_cosh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_cosh_f32(x[i])
 
 
@@ -1064,8 +1087,8 @@ cdef inline float fast_cosh_f32_usual "fast_cosh_f32_usual"(float x) noexcept no
     return fp32.fma(sum, c, difference * s) + sum
 
 
-cdef void fast_cosh_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_cosh_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_cosh_f32_usual(x[i])
 
 
@@ -1094,8 +1117,8 @@ cdef inline float exact_tanh_f32 "exact_tanh_f32"(float x) noexcept nogil:
     return <float>fp64.divide(a * p, q)
 
 
-cdef void exact_tanh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_tanh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_tanh_f32(x[i])
 
 
@@ -1118,8 +1141,8 @@ cdef inline float fast_tanh_f32 "fast_tanh_f32"(float x) noexcept nogil:
     return fp32.divide(a * p, q)
 
 
-cdef void fast_tanh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_tanh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_tanh_f32(x[i])
 
 
@@ -1150,8 +1173,8 @@ cdef inline double fast_tanh_f64 "fast_tanh_f64"(double x) noexcept nogil:
     return fp64.copysign(fp64.divide(m, m + 2.0), x)
 
 
-cdef void fast_tanh_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_tanh_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_tanh_f64(x[i])
 
 
@@ -1192,7 +1215,9 @@ cdef inline float exact_asinh_f32 "exact_asinh_f32"(float x) noexcept nogil:
     p = fp64.fma(p, t, 0.07499999998878829)
     p = fp64.fma(p, t, -0.1666666666666033)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(<float>fp64.copysign(fp64.fma(p, a * t, a) if (a < 0.625) else large, <double>x))
+    cdef double part31 = fp64.copysign(fp64.fma(p, a * t, a) if (a < 0.625) else large, <double>x)
+    cdef float part32 = <float>part31
+    cdef unsigned int bits = fp32.to_bits(part32)
     bits = fp32.pick(key == 0x4bdd65a5U, 0x418f034bU, bits)
     bits = fp32.pick(key == 0x655890d3U, 0x4254d1f9U, bits)
     bits = fp32.pick(key == 0x6eb1a8ecU, 0x42845a89U, bits)
@@ -1204,8 +1229,8 @@ cdef inline float exact_asinh_f32 "exact_asinh_f32"(float x) noexcept nogil:
     return fp32.from_bits(bits)
 
 
-cdef void exact_asinh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_asinh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_asinh_f32(x[i])
 
 
@@ -1239,8 +1264,8 @@ cdef inline float fast_asinh_f32_usual "fast_asinh_f32_usual"(float x) noexcept 
     return fp32.copysign(fp32.fma(p, a * t, a) if (a < <float>0.625) else large, x)
 
 
-cdef void fast_asinh_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_asinh_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_asinh_f32_usual(x[i])
 
 
@@ -1268,16 +1293,17 @@ cdef inline float exact_acosh_f32 "exact_acosh_f32"(float x) noexcept nogil:
     q = fp64.fma(q, f, 1.0)
     cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
     cdef float result = <float>fp64.fma(e, 0.6931471805599453, y)
+    result = fp32.from_bits(fp32.pick(x < <float>1.0, 0x7fc00000U, fp32.to_bits(result)))
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick(x < <float>1.0, 0x7fc00000U, fp32.to_bits(result))))
+    cdef unsigned int bits = fp32.to_bits(result)
     bits = fp32.pick(key == 0x655890d3U, 0x4254d1f9U, bits)
     bits = fp32.pick(key == 0x6eb1a8ecU, 0x42845a89U, bits)
     bits = fp32.pick(key == 0x7f800000U, 0x7f800000U, bits)
     return fp32.from_bits(bits)
 
 
-cdef void exact_acosh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_acosh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_acosh_f32(x[i])
 
 
@@ -1304,8 +1330,8 @@ cdef inline float fast_acosh_f32_usual "fast_acosh_f32_usual"(float x) noexcept 
     return fp32.fma(e, 0.6931472, y)
 
 
-cdef void fast_acosh_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_acosh_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_acosh_f32_usual(x[i])
 
 
@@ -1334,15 +1360,18 @@ cdef inline float exact_atanh_f32 "exact_atanh_f32"(float x) noexcept nogil:
     q = fp64.fma(q, f, 1.0)
     cdef double y = fp64.fma(fp64.divide(p, q), f * f, f)
     cdef float result = <float>fp64.copysign(fp64.fma(e, 0.6931471805599453, y) * 0.5, <double>x)
+    cdef bint part19 = (x < <float>-1.0) | (x > <float>1.0)
+    cdef unsigned int part20 = fp32.pick(part19, 0x7fc00000U, fp32.to_bits(result))
+    result = fp32.from_bits(part20)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(fp32.from_bits(fp32.pick((x < <float>-1.0) | (x > <float>1.0), 0x7fc00000U, fp32.to_bits(result))))
+    cdef unsigned int bits = fp32.to_bits(result)
     bits = fp32.pick(key == 0x3f800000U, 0x7f800000U, bits)
     bits = fp32.pick(key == 0xbf800000U, 0xff800000U, bits)
     return fp32.from_bits(bits)
 
 
-cdef void exact_atanh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_atanh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_atanh_f32(x[i])
 
 
@@ -1370,8 +1399,8 @@ cdef inline float fast_atanh_f32_usual "fast_atanh_f32_usual"(float x) noexcept 
     return fp32.copysign(fp32.fma(e, 0.6931472, y) * <float>0.5, x)
 
 
-cdef void fast_atanh_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_atanh_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_atanh_f32_usual(x[i])
 
 
@@ -1405,8 +1434,8 @@ cdef inline float exact_erf_f32 "exact_erf_f32"(float x) noexcept nogil:
     return <float>fp64.divide(a * p, q)
 
 
-cdef void exact_erf_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_erf_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_erf_f32(x[i])
 
 
@@ -1431,8 +1460,8 @@ cdef inline float fast_erf_f32 "fast_erf_f32"(float x) noexcept nogil:
     return fp32.divide(a * p, q)
 
 
-cdef void fast_erf_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_erf_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_erf_f32(x[i])
 
 
@@ -1477,8 +1506,8 @@ cdef inline double fast_erf_f64 "fast_erf_f64"(double x) noexcept nogil:
     return fp64.copysign(m, x)
 
 
-cdef void fast_erf_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_erf_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_erf_f64(x[i])
 
 
@@ -1488,7 +1517,8 @@ cdef extern from "primitives.h":
 
 
 cdef inline float exact_sigmoid_f32 "exact_sigmoid_f32"(float x) noexcept nogil:
-    cdef double a = fp64.at_most(fp64.at_least(<double>x, -105.35837144511169), 18.021826694558577)
+    cdef double part0 = fp64.at_least(<double>x, -105.35837144511169)
+    cdef double a = fp64.at_most(part0, 18.021826694558577)
     cdef double shifted = fp64.fma(a, 1.4426950408889634, 6755399441056821.0)
     cdef double n = shifted - 6755399441056821.0
     cdef double r = fp64.fma(n, -0.6931471805599453, a)
@@ -1505,13 +1535,17 @@ cdef inline float exact_sigmoid_f32 "exact_sigmoid_f32"(float x) noexcept nogil:
     p = fp64.fma(p, r, 3637434.5248536672)
     cdef double e = p * fp64.from_bits(fp64.to_bits(shifted) << 52)
     cdef unsigned int key = fp32.to_bits(x)
-    cdef unsigned int bits = fp32.to_bits(<float>(fp64.fma(<double>x, 0.2499999962747097, 0.5) if (fp64.fabs(<double>x) < 0.00048828125) else fp64.divide(e, e + 6.552619508286221e+22)))
+    cdef double part18 = fp64.fma(<double>x, 0.2499999962747097, 0.5)
+    cdef double part19 = fp64.divide(e, e + 6.552619508286221e+22)
+    cdef double part20 = part18 if (fp64.fabs(<double>x) < 0.00048828125) else part19
+    cdef float part21 = <float>part20
+    cdef unsigned int bits = fp32.to_bits(part21)
     bits = fp32.pick(key == 0xba928601U, 0x3effdb5fU, bits)
     return fp32.from_bits(bits)
 
 
-cdef void exact_sigmoid_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_sigmoid_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_sigmoid_f32(x[i])
 
 
@@ -1535,8 +1569,8 @@ cdef inline float fast_sigmoid_f32 "fast_sigmoid_f32"(float x) noexcept nogil:
     return fp32.divide(e, e + <float>4.047428e+09)
 
 
-cdef void fast_sigmoid_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_sigmoid_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_sigmoid_f32(x[i])
 
 
@@ -1566,12 +1600,12 @@ cdef inline double fast_sigmoid_f64 "fast_sigmoid_f64"(double x) noexcept nogil:
     return fp64.divide(e, e + 7.208218668432605e+23)
 
 
-cdef void fast_sigmoid_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_sigmoid_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_sigmoid_f64(x[i])
 
 
-# erfc: relative error at most 1.2e-07.
+# erfc: relative error at most 6.19e-08.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float exact_erfc_f32(float);"
 
@@ -1589,9 +1623,11 @@ cdef inline float exact_erfc_f32 "exact_erfc_f32"(float x) noexcept nogil:
     q = fp64.fma(q, a, 0.9994254034744614)
     q = fp64.fma(q, a, 1.433251803436162)
     q = fp64.fma(q, a, 1.0)
-    cdef double shifted = fp64.fma(fp64.fma(a, a, 0.572357177734375), -1.4426950408889634, 6755399441056799.0)
+    cdef double part12 = fp64.fma(a, a, 0.572357177734375)
+    cdef double shifted = fp64.fma(part12, -1.4426950408889634, 6755399441056799.0)
     cdef double n = shifted - 6755399441056799.0
-    cdef double r = fp64.fma(n, 1.4286068203094173e-06, fp64.fma(a, a, fp64.fma(n, 0.693145751953125, 0.572357177734375)))
+    cdef double part15 = fp64.fma(a, a, fp64.fma(n, 0.693145751953125, 0.572357177734375))
+    cdef double r = fp64.fma(n, 1.4286068203094173e-06, part15)
     cdef double p2 = fp64.fma(r, 0.00138436475487033, -0.008374178748833325)
     p2 = fp64.fma(p2, r, 0.041668003227969326)
     p2 = fp64.fma(p2, r, -0.16666430993896475)
@@ -1604,8 +1640,8 @@ cdef inline float exact_erfc_f32 "exact_erfc_f32"(float x) noexcept nogil:
     return <float>((2.0 - y) if (<double>x < 0.0) else y)
 
 
-cdef void exact_erfc_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_erfc_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_erfc_f32(x[i])
 
 
@@ -1626,7 +1662,8 @@ cdef inline float fast_erfc_f32 "fast_erfc_f32"(float x) noexcept nogil:
     q = fp32.fma(q, a, 1.0)
     cdef float shifted = fp32.fma(fp32.fma(a, a, 0.5723572), -1.442695, 1.2583071e+07)
     cdef float n = shifted - <float>1.2583071e+07
-    cdef float r = fp32.fma(n, 1.4286068e-06, fp32.fma(a, a, fp32.fma(n, 0.69314575, 0.5723572)))
+    cdef float part11 = fp32.fma(a, a, fp32.fma(n, 0.69314575, 0.5723572))
+    cdef float r = fp32.fma(n, 1.4286068e-06, part11)
     cdef float p2 = fp32.fma(r, 0.0013752591, -0.008369302)
     p2 = fp32.fma(p2, r, 0.041669585)
     p2 = fp32.fma(p2, r, -0.16666515)
@@ -1639,12 +1676,12 @@ cdef inline float fast_erfc_f32 "fast_erfc_f32"(float x) noexcept nogil:
     return (<float>2.0 - y) if (x < <float>0.0) else y
 
 
-cdef void fast_erfc_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_erfc_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_erfc_f32(x[i])
 
 
-# softplus: relative error at most 1.2e-07.
+# softplus: relative error at most 6.21e-08.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float exact_softplus_f32(float);"
 
@@ -1674,8 +1711,8 @@ cdef inline float exact_softplus_f32 "exact_softplus_f32"(float x) noexcept nogi
     return <float>(fp64.at_least(<double>x, 0.0) + y)
 
 
-cdef void exact_softplus_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_softplus_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_softplus_f32(x[i])
 
 
@@ -1711,21 +1748,22 @@ cdef inline float fast_softplus_f32 "fast_softplus_f32"(float x) noexcept nogil:
     return fp32.at_least(x, 0.0) + y
 
 
-cdef void fast_softplus_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_softplus_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_softplus_f32(x[i])
 
 
-# silu: relative error at most 1.2e-07.
+# silu: relative error at most 7.46e-08.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float exact_silu_f32(float);"
 
 
 cdef inline float exact_silu_f32 "exact_silu_f32"(float x) noexcept nogil:
     cdef double a = fp64.at_least(<double>x, -119.91446223687053)
-    cdef double shifted = fp64.fma(-fp64.at_most(a, 18.021826694558577), 1.4426950408889634, 6755399441056767.0)
+    cdef double part1 = -fp64.at_most(a, 18.021826694558577)
+    cdef double shifted = fp64.fma(part1, 1.4426950408889634, 6755399441056767.0)
     cdef double n = shifted - 6755399441056767.0
-    cdef double r = fp64.fma(n, -0.6931471805599453, -fp64.at_most(a, 18.021826694558577))
+    cdef double r = fp64.fma(n, -0.6931471805599453, part1)
     cdef double power = fp64.from_bits(fp64.to_bits(shifted) << 52)
     cdef double p = fp64.fma(r, 0.0013843671815504037, 0.008374157817982035)
     p = fp64.fma(p, r, 0.04166800183227786)
@@ -1735,8 +1773,8 @@ cdef inline float exact_silu_f32 "exact_silu_f32"(float x) noexcept nogil:
     return <float>fp64.divide(a, fp64.fma(p, r * power, power) + 1.0)
 
 
-cdef void exact_silu_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_silu_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_silu_f32(x[i])
 
 
@@ -1758,12 +1796,12 @@ cdef inline float fast_silu_f32_usual "fast_silu_f32_usual"(float x) noexcept no
     return fp32.divide(x, fp32.fma(p, r * power, power) + <float>1.0)
 
 
-cdef void fast_silu_f32_usual_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_silu_f32_usual_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_silu_f32_usual(x[i])
 
 
-# gelu: relative error at most 1.2e-07.
+# gelu: relative error at most 6.26e-08.
 cdef extern from "primitives.h":
     "TVMLITE_INLINE float exact_gelu_f32(float);"
 
@@ -1780,9 +1818,11 @@ cdef inline float exact_gelu_f32 "exact_gelu_f32"(float x) noexcept nogil:
     q = fp64.fma(q, a, 0.42412663004755324)
     q = fp64.fma(q, a, 0.9304991806861955)
     q = fp64.fma(q, a, 1.0)
-    cdef double shifted = fp64.fma(fp64.fma(a, a, 1.837890625), -0.7213475204444817, 6755399441056799.0)
+    cdef double part11 = fp64.fma(a, a, 1.837890625)
+    cdef double shifted = fp64.fma(part11, -0.7213475204444817, 6755399441056799.0)
     cdef double n = shifted - 6755399441056799.0
-    cdef double r = fp64.fma(n, 2.8572136406188345e-06, fp64.fma(a, a, fp64.fma(n, 1.38629150390625, 1.837890625)))
+    cdef double part14 = fp64.fma(a, a, fp64.fma(n, 1.38629150390625, 1.837890625))
+    cdef double r = fp64.fma(n, 2.8572136406188345e-06, part14)
     cdef double p2 = fp64.fma(r, 2.1630699294848906e-05, -0.0002616930859010414)
     p2 = fp64.fma(p2, r, 0.002604250201748083)
     p2 = fp64.fma(p2, r, -0.020833038742370594)
@@ -1794,8 +1834,8 @@ cdef inline float exact_gelu_f32 "exact_gelu_f32"(float x) noexcept nogil:
     return <float>fp64.fma(y, -2.3283064365386963e-10, fp64.at_least(<double>x, -0.0))
 
 
-cdef void exact_gelu_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void exact_gelu_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = exact_gelu_f32(x[i])
 
 
@@ -1816,7 +1856,8 @@ cdef inline float fast_gelu_f32 "fast_gelu_f32"(float x) noexcept nogil:
     q = fp32.fma(q, a, 1.0)
     cdef float shifted = fp32.fma(fp32.fma(a, a, 1.8378906), -0.7213475, 1.2583071e+07)
     cdef float n = shifted - <float>1.2583071e+07
-    cdef float r = fp32.fma(n, 2.8572135e-06, fp32.fma(a, a, fp32.fma(n, 1.3862915, 1.8378906)))
+    cdef float part11 = fp32.fma(a, a, fp32.fma(n, 1.3862915, 1.8378906))
+    cdef float r = fp32.fma(n, 2.8572135e-06, part11)
     cdef float p2 = fp32.fma(r, 2.1488424e-05, -0.0002615407)
     p2 = fp32.fma(p2, r, 0.002604349)
     p2 = fp32.fma(p2, r, -0.020833144)
@@ -1828,8 +1869,8 @@ cdef inline float fast_gelu_f32 "fast_gelu_f32"(float x) noexcept nogil:
     return fp32.fma(y, -2.3283064e-10, fp32.at_least(x, -0.0))
 
 
-cdef void fast_gelu_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void fast_gelu_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = fast_gelu_f32(x[i])
 
 
@@ -1920,203 +1961,203 @@ cdef inline void fast_softmax_f64(
         rows -= count
 
 
-cdef void libm_exp_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_exp_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.expf(x[i])
 
 
-cdef void libm_exp_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_exp_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.exp(x[i])
 
 
-cdef void libm_expm1_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_expm1_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.expm1f(x[i])
 
 
-cdef void libm_expm1_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_expm1_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.expm1(x[i])
 
 
-cdef void libm_log_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_log_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.logf(x[i])
 
 
-cdef void libm_log_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_log_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.log(x[i])
 
 
-cdef void libm_log1p_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_log1p_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.log1pf(x[i])
 
 
-cdef void libm_log1p_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_log1p_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.log1p(x[i])
 
 
-cdef void libm_log2_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_log2_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.log2f(x[i])
 
 
-cdef void libm_log2_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_log2_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.log2(x[i])
 
 
-cdef void libm_log10_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_log10_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.log10f(x[i])
 
 
-cdef void libm_log10_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_log10_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.log10(x[i])
 
 
-cdef void libm_sin_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_sin_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.sinf(x[i])
 
 
-cdef void libm_sin_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_sin_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.sin(x[i])
 
 
-cdef void libm_cos_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_cos_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.cosf(x[i])
 
 
-cdef void libm_cos_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_cos_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.cos(x[i])
 
 
-cdef void libm_tan_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_tan_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.tanf(x[i])
 
 
-cdef void libm_tan_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_tan_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.tan(x[i])
 
 
-cdef void libm_asin_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_asin_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.asinf(x[i])
 
 
-cdef void libm_asin_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_asin_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.asin(x[i])
 
 
-cdef void libm_acos_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_acos_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.acosf(x[i])
 
 
-cdef void libm_acos_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_acos_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.acos(x[i])
 
 
-cdef void libm_atan_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_atan_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.atanf(x[i])
 
 
-cdef void libm_atan_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_atan_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.atan(x[i])
 
 
-cdef void libm_sinh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_sinh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.sinhf(x[i])
 
 
-cdef void libm_sinh_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_sinh_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.sinh(x[i])
 
 
-cdef void libm_cosh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_cosh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.coshf(x[i])
 
 
-cdef void libm_cosh_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_cosh_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.cosh(x[i])
 
 
-cdef void libm_tanh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_tanh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.tanhf(x[i])
 
 
-cdef void libm_tanh_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_tanh_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.tanh(x[i])
 
 
-cdef void libm_asinh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_asinh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.asinhf(x[i])
 
 
-cdef void libm_asinh_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_asinh_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.asinh(x[i])
 
 
-cdef void libm_acosh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_acosh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.acoshf(x[i])
 
 
-cdef void libm_acosh_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_acosh_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.acosh(x[i])
 
 
-cdef void libm_atanh_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_atanh_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.atanhf(x[i])
 
 
-cdef void libm_atanh_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_atanh_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.atanh(x[i])
 
 
-cdef void libm_erf_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_erf_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.erff(x[i])
 
 
-cdef void libm_erf_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_erf_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.erf(x[i])
 
 
-cdef void libm_erfc_f32_loop(const float* x, float* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_erfc_f32_loop(const float* x, float* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.erfcf(x[i])
 
 
-cdef void libm_erfc_f64_loop(const double* x, double* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void libm_erfc_f64_loop(const double* x, double* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = math.erfc(x[i])
 
 

@@ -67,8 +67,8 @@ def _proven_tiers(definition: Definition) -> tuple[Approximation, Approximation]
 def _compare_special_values(definition: Definition, exact: Approximation, fast: Approximation) -> None:
     """The proofs are about finite results of finite inputs."""
     (low, high), usual = definition.domain, fast._program().usual or (-math.inf, math.inf)
-    beyond = np.nextafter(np.float32([low, high]), np.float32([-np.inf, np.inf]))
-    x = np.float32([-np.inf, np.inf, *beyond, low - 1, high + 1, *definition.poles])
+    beyond = np.nextafter(*np.array([[low, high], [-np.inf, np.inf]], "float32"))
+    x = np.array([-np.inf, np.inf, *beyond, low - 1, high + 1, *definition.poles], "float32")
     x = x[(usual[0] <= x) & (x <= usual[1])]
     for argument, found, right in zip(x, fast(x), exact(x)):
         if not np.isclose(found, right, rtol=fast.rtol, atol=0, equal_nan=True):

@@ -45,8 +45,8 @@ assert result.numpy().tolist() == [2, 8]
 The default rules schedule its loops, unless you give `define` a
 [`schedule`](loops.md#a-schedule-for-your-own-op).
 
-An op's name must be new, so begin it with a prefix of your own. Only the `fast_` op of a function gives way:
-once you define a `fast_log`, the built-in one prints as `tvmlite.fast_log`.
+Begin an op's name with a prefix of your own. Relay's core ops keep their names. The others give way: once you
+define a `gelu`, the built-in one prints as `tvmlite.gelu`.
 
 ## Making your op fast
 

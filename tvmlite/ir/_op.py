@@ -77,6 +77,7 @@ class Op:
                 raise InputError(f"op {name!r} is already registered; choose another name, or restart Python")
             holder.name = holder._spare_name
         self.name: str = name
+        self._built_in_as = ""
         self._spare_name: str | None = None
         self.description = description
         self.support_level = 10
@@ -104,10 +105,12 @@ class Op:
         if _registry.setdefault(name, self) is not self:
             raise InputError(f"op {name!r} is already registered; choose another name")
 
-    def _give_way(self) -> None:
-        """Let a user's op take this one's name. It then goes by `tvmlite.<name>`."""
-        self._spare_name = f"tvmlite.{self.name}"
-        self._add_alias(self._spare_name)
+    def _mark_built_in(self, gives_way: bool) -> None:
+        """If it gives way, a user's op may take its name. It then goes by `tvmlite.<name>`."""
+        self._built_in_as = self.name
+        if gives_way:
+            self._spare_name = f"tvmlite.{self.name}"
+            self._add_alias(self._spare_name)
 
     def get_attr(self, attr_name: str) -> Any:
         return self._rules.get(attr_name, (None, 0))[0]

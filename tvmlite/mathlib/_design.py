@@ -152,8 +152,8 @@ def _lowest_degrees(recipe: Best, goal: float) -> Ratio:
         total = math.ceil(b - error_b / slope - 0.25) if slope < 0 else total + 2
     if enough > _MOST_TERMS:
         raise InputError(
-            f"no fit of {recipe.fit.expression} on {list(recipe.fit.interval)} with up to {_MOST_TERMS} terms "
-            f"is within {goal:.3g}; reduce the argument further"
+            f"no fit of {recipe.fit.expression} on {list(recipe.fit.interval)} with up to {_MOST_TERMS} "
+            f"terms is within {goal:.3g}; reduce the argument further"
         )
     best = _best(recipe, enough)
     assert best is not None

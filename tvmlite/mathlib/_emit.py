@@ -6,7 +6,7 @@ that a kernel needs nothing else, and is always inlined.
 
 import keyword
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,8 @@ _BIT_CASTS = {
         "    cdef {to} y\n    memcpy(&y, &x, sizeof(y))\n    return y\n\n"
     ),
 }
+
+_LONGEST_TEXT = 76  # A longer expression is spread over several lines.
 
 _SOFTMAX = """
 cdef inline void {name}(
@@ -155,12 +157,23 @@ class _Printer:
         result_type, in_c = C_TYPES[program.dtype], self.language == "c"
         name = f'{self.name} "{self.name}"' if self.language == "kernel" else self.name
         signature = f"{result_type} {name}({', '.join(f'{result_type} {x}' for x in program.inputs)})"
-        lines, declared = [], set()
-        for target, value in _without_clashes(_used_steps(program), program.result):
+        lines, declared = [], set[str]()
+
+        def assign(target: str, value: Expr) -> None:
             declaration = "" if target in declared else f"{'' if in_c else 'cdef '}{C_TYPES[value.dtype]} "
             declared.add(target)
             lines.append(f"{declaration}{target} = {self.text(value, bare=True)}")
             self.variables[value] = target
+
+        def shorten(value: Expr) -> None:
+            while len(self.text(value, bare=True)) > _LONGEST_TEXT:
+                shorten(part := max(value.children, key=lambda child: len(self.text(child))))
+                assign(f"part{len(lines)}", part)
+
+        for target, value in _without_clashes(_used_steps(program), program.result):
+            shorten(value)
+            assign(target, value)
+        shorten(program.result)
         lines.append(f"return {self.text(program.result, bare=True)}")
         if in_c:
             return f"static inline {signature} {{\n" + "".join(f"    {line};\n" for line in lines) + "}\n"
@@ -220,14 +233,16 @@ def _used_steps(program: Program) -> list[tuple[str, Expr]]:
     return [(name, value) for value, name in names.items()]
 
 
+def _own_nodes(root: Expr, named: Container[Expr]) -> list[Expr]:
+    """Those that the text of `root` spells out, and the named ones that it refers to."""
+    return list(post_order(root, lambda node: node.children if node is root or node not in named else ()))
+
+
 def _without_clashes(steps: list[tuple[str, Expr]], result: Expr) -> Iterator[tuple[str, Expr]]:
     """The steps, with a number added to a name that still holds something needed, or another type."""
     named, last_use = {value for _, value in steps}, dict[Expr, int]()
     for number, root in enumerate([*(value for _, value in steps), result]):
-        nodes = post_order(
-            root, lambda node, root=root: node.children if node is root or node not in named else ()
-        )
-        last_use |= dict.fromkeys(nodes, number)
+        last_use |= dict.fromkeys(_own_nodes(root, named), number)
     holders: dict[str, Expr] = {}
     for number, (name, value) in enumerate(steps):
         for target in (f"{name}{suffix}" for suffix in ("", *range(2, len(steps) + 2))):

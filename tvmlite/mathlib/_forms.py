@@ -79,4 +79,4 @@ def write(k: Builder, form: Form, definition: Definition | None) -> None:
     if low > -math.inf:
         is_outside = k.x < low if high == math.inf else (k.x < low) | (k.x > high)
         nan = int(np.array(np.nan, k.dtype).view(bits_dtype(k.dtype)))
-        k.result = float_of(select(is_outside, nan, bits_of(k.let("result", k.result))))
+        k.result = k.let("result", float_of(select(is_outside, nan, bits_of(k.let("result", k.result)))))

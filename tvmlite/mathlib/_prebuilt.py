@@ -10,7 +10,7 @@ from tvmlite.runtime._native import prebuilt
 from tvmlite.runtime._threads import num_threads
 
 _FLOAT32 = np.dtype("float32")
-COMPUTED_IN = {np.dtype(name).char: np.dtype(computed_in(name)) for name in FLOATS}
+COMPUTED_IN: dict[str, np.dtype] = {np.dtype(name).char: np.dtype(computed_in(name)) for name in FLOATS}
 
 
 class Loops(NamedTuple):

@@ -28,6 +28,8 @@ class Promise:
     signed_zeros: bool = False
     #: From one input to the next, the result never goes against the function.
     is_monotonic: bool = False
+    #: Outside this closed interval, the result is the C library's, whatever its error.
+    own_inputs: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def is_correctly_rounded(self) -> bool:

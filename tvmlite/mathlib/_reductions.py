@@ -151,10 +151,8 @@ def gaussian_tail(k: Builder, x: Expr, tail: str, rate: Fraction, times_a: bool)
     n, bits = nearest_integer(k, fma(a, a, float(offset)), factor, layout(k.precision)[1] + HEADROOM)
     r = k.let("r", fma(n, rest, fma(a, a, fma(n, step, float(offset)))))
     slope = k.let("e", _exp_slope(k, r, _around_zero(k, (_HALF_LN2 + 1e-4) / rate), f"-({rate})*x"))
-    if times_a:  # One rounding fewer than a times the other.
-        top = k.let("top", fma(a, q, (a * q) * (r * slope)))
-    else:
-        top = k.let("top", fma(q * r, slope, q))
+    # One rounding fewer than multiplying by a afterwards.
+    top = k.let("top", fma(a, q, (a * q) * (r * slope)) if times_a else fma(q * r, slope, q))
     y = top / fma(a, q, fma(q, 5 / 8, p)) * power_of_two(k, bits)
     return k.claim(k.let("y", y), f"2^{HEADROOM}*{'abs(x)*' * times_a}{tail.replace('x', 'abs(x)')}")
 
@@ -170,7 +168,7 @@ def by_exponent(k: Builder, x: Expr, plus_one: bool = False) -> tuple[Expr, Expr
     if k.precision == "float32":
         n = k.choose("n", (bits_of(rounded) - (((bias - 1) << mantissa) + start)).astype("int32") >> mantissa)
         e, inverse = k.let("e", n.astype("float32")), (bias << mantissa) - (n.astype("uint32") << mantissa)
-    else:  # Without AVX-512 no vector instruction converts 64-bit integers, so they go into a float's low end.
+    else:  # Without AVX-512 no vector instruction converts 64-bit integers, so they go into a float's bits.
         n = k.choose("biased", (bits_of(rounded) + ((1 << mantissa) - start)) >> mantissa)
         e = k.let("e", float_of(n | ((bias + mantissa) << mantissa)) - (2.0**mantissa + bias))
         inverse = (2 * bias - n) << mantissa

@@ -97,10 +97,12 @@ def total(a: Term, b: Term) -> Error:
     if not (np.any(a.error.relative) or np.any(b.error.relative)):
         return Error(absolute=absolute)
     a_leads = a.greatest >= b.greatest
-    (big_least, small_least), (big, small), (big_error, small_error) = (
-        (np.where(a_leads, x, y), np.where(a_leads, y, x))
-        for x, y in ((a.least, b.least), (a.greatest, b.greatest), (a.error.relative, b.error.relative))
-    )
+
+    def in_order(x: PerRun, y: PerRun) -> tuple[PerRun, PerRun]:
+        return np.where(a_leads, x, y), np.where(a_leads, y, x)
+
+    (big_least, small_least), (big, small) = in_order(a.least, b.least), in_order(a.greatest, b.greatest)
+    big_error, small_error = in_order(a.error.relative, b.error.relative)
     most = np.where(small == 0, 0, small / big_least)
     # With one sign, the relative error is a weighted mean.
     means = [

@@ -45,6 +45,8 @@ def library_subject(
         promise = promise_of_function(definition, dtype, ulps, is_monotonic=is_rounded)
     else:
         promise = promise_of_function(definition, dtype, 1 if is_widened(dtype) else definition.ulps[dtype])
+    if dtype == "float64" and kernel.usual:
+        promise = replace(promise, own_inputs=kernel.usual)
     tier = "rtol" if rtol is not None else table if table and not kernel.is_default else tier
     return Subject(function, dtype, tier, _compiled(kernel), promise, _digest(kernel))
 

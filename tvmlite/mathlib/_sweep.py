@@ -18,6 +18,7 @@ import numpy as np
 
 from tvmlite.mathlib._measure import SIGN, Gauge, Measurement, Subject, loops, measure
 from tvmlite.mathlib._parallel import in_parallel
+from tvmlite.mathlib._prebuilt import libm
 from tvmlite.mathlib._reference import reference_of
 from tvmlite.mathlib._samples import float64_samples
 from tvmlite.runtime import _cache, _extension, _installed, _toolchain
@@ -208,6 +209,10 @@ def _sample(count: int, seed: int, gauges: list[Gauge]) -> None:
             if len(outside):
                 gauge.expect(outside, expected)
         x = x[(low <= x) & (x <= high)]
+        is_own = (gauge.promise.own_inputs[0] <= x) & (x <= gauge.promise.own_inputs[1])
+        for rare in x[~is_own, None]:
+            gauge.expect(rare, float(libm(gauge.subject.function, rare)[0]))
+        x = x[is_own]
         y = gauge.subject.results(x)
         for argument, result in zip(x.tolist(), y.tolist()):
             gauge.point(argument, result)

@@ -20,8 +20,8 @@ from libc cimport math
 
 '''
 _LOOP = """
-cdef void {name}_loop(const {T}* x, {T}* out, Py_ssize_t count, Py_ssize_t _) noexcept nogil:
-    for i in range(count):
+cdef void {name}_loop(const {T}* x, {T}* out, Py_ssize_t n, Py_ssize_t _) noexcept nogil:
+    for i in range(n):
         out[i] = {function}(x[i])
 """
 

@@ -23,8 +23,8 @@ _SOFTMAX_GOALS = {"float32": 2.0**-23, "float64": 2.0**-55}
 _EXACT_GOAL, _ONE_ULP_GOAL = 2.0**-52, 2.0**-28
 _MOST_EXCEPTIONS = 40
 ADVICE = (
-    "Look for a difference that cancels, a step that overflows, or an argument that leaves its fit's interval; "
-    "in float32, such inputs can be left out of the usual ones."
+    "Look for a difference that cancels, a step that overflows, or an argument that leaves its fit's "
+    "interval; in float32, such inputs can be left out of the usual ones."
 )
 #: The goals that a tolerance's fits may have. The ladder is the same for every tolerance, so a looser one
 #: reaches each design that a tighter one does, and is never given a dearer kernel.
@@ -54,14 +54,14 @@ def wide_record(function: str) -> Approximation:
 def exact_record(function: str) -> Approximation:
     """The wide one, with a list of the inputs that it gets wrong."""
     definition, record = DEFINITIONS[function], wide_record(function)
-    hard = hard_cases(function) if definition.correctly_rounded else np.float32([])
-    suspects = np.concatenate([hard, -hard, np.float32([0, -0.0, np.inf, -np.inf, *definition.poles])])
+    hard = hard_cases(function) if definition.correctly_rounded else np.empty(0, "float32")
+    suspects = np.concatenate([hard, -hard, np.array([0, -0.0, np.inf, -np.inf, *definition.poles], "f")])
     every_half = np.arange(2**16, dtype="uint16").view("float16").astype("float32")
     lists = {
         name: _exceptions(record, definition, suspects if dtype == "float32" else every_half, dtype)
         for dtype, name in EXCEPTIONS.items()
     }
-    rtol = round_up(unit_roundoff("float32") * (1 if definition.correctly_rounded else 2))
+    rtol = round_up(unit_roundoff("float32") if definition.correctly_rounded else proven_bound(record))
     return replace(record, constants=(*record.constants, *(x for x in lists.items() if x[1])), rtol=rtol)
 
 

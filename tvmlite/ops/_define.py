@@ -27,6 +27,7 @@ from tvmlite.ir._op import (
 from tvmlite.ir._types import TupleType, Type, flatten, nest_like, tensor_types
 from tvmlite.mathlib._scalar_kernel import kernel_of_record
 from tvmlite.ops._fast_computes import with_fast_math
+from tvmlite.ops._reserved import RESERVED
 from tvmlite.te._bounds import require_reads_inside
 from tvmlite.topi._elementwise import map_kernel
 
@@ -80,6 +81,8 @@ def define(
         op.add_argument(parameter.name, "Tensor", "")
     op.attr_defaults = {p.name: defaults.get(p.name, REQUIRED) for p in parameters[num_inputs:]}
     is_built_in = str(getattr(compute, "__module__", "")).startswith("tvmlite.topi.")
+    if is_built_in:
+        op._mark_built_in(gives_way=name not in RESERVED)
 
     def type_rule(arg_types: Sequence[Type], attrs: Attrs) -> Type:
         for parameter, type_ in zip(parameters, arg_types):

@@ -12,7 +12,7 @@ import numpy as np
 from tvmlite.arith._dtypes import computed_in
 from tvmlite.arith._functions import FUNCTIONS
 from tvmlite.arith._truth import is_users_call
-from tvmlite.ir._op import Op, OpPattern
+from tvmlite.ir._op import OpPattern
 from tvmlite.ops._define import Builder, define
 from tvmlite.topi import _elementwise as _formulas
 from tvmlite.topi import _fast_expression
@@ -36,9 +36,7 @@ def _elementwise(
 
 def op_of_operator(name: str, compute: Callable[..., Any]) -> Builder:
     if name not in FUNCTIONS:  # The fast form of one.
-        build = _elementwise(name, compute, support_level=1)
-        Op.get(name)._give_way()  # Users call their own fits `fast_log` and the like.
-        return build
+        return _elementwise(name, compute, support_level=1)
     function = FUNCTIONS[name]
     intrinsic = function.intrinsic
 

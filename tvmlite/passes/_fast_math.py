@@ -87,15 +87,15 @@ class Rewriter:
         if op is CALL_TIR:
             fast = self.loops(call.attrs.func)
             return None if fast is call.attrs.func else Call(op, call.args, {**call.attrs, "func": fast})
-        if isinstance(result, TensorType) and self.wants(op.name) and FAST_MATH not in call.attrs:
-            if choices := self._fast_form(typed):
-                self.replaced[op.name] += 1
-                return _marked(call, choices)
-            if op.name in FAST_OPS:
-                if (choice := self.request.from_library(op.name.removeprefix("nn."), result.dtype)) is None:
-                    return None
-                self.replaced[op.name] += 1
-                return Call(FAST_OPS[op.name], call.args, {**call.attrs, **library_options(choice)})
+        is_open = isinstance(result, TensorType) and FAST_MATH not in call.attrs
+        if is_open and self.wants(op.name) and (choices := self._fast_form(typed)):
+            self.replaced[op.name] += 1
+            return _marked(call, choices)
+        if is_open and (name := op._built_in_as) in FAST_OPS and self.wants(name):
+            if (choice := self.request.from_library(name.removeprefix("nn."), result.dtype)) is None:
+                return None
+            self.replaced[name] += 1
+            return Call(FAST_OPS[name], call.args, {**call.attrs, **library_options(choice)})
         if _is_users(op) or (op.name in _COMPOSITE and self.wants(op.name)):
             return _marked(call, choices) if (choices := self._inside(typed)) else None
         return None

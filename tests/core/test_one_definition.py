@@ -51,18 +51,19 @@ test_every_op.test_compiled("float32")
 cli.main(["ops", "--markdown"])
 """
 DEFINES = """
-import dataclasses
 import numpy as np
 import pytest
 import tvmlite as tvm
 from tvmlite import relax, relay, te, tir, topi
-from tvmlite.approx._register import register_function
-from tvmlite.mathlib._definitions import DEFINITIONS
+import tvmlite.approx
 from tvmlite.script import from_source, relax as R, tir as T
 
 def define(name):
-    formula = {"expression": "2*sigmoid(-x) + cot(x)^2/pi", "is_in_libm": False}
-    register_function(dataclasses.replace(DEFINITIONS["tan"], name=name, **formula))
+    def form(steps, x):
+        return steps.exp(x)
+
+    form.__name__ = name
+    tvm.approx.define("exp(x/2)^2*cot(pi/4)", (0, np.inf))(form)
 
 for name in ("exp", "compute", "len", "Buffer", "two words", "fast_own", "lambda", "_own"):
     with pytest.raises(tvm.errors.InputError, match="is taken|cannot name"):
@@ -74,7 +75,7 @@ assert [each.own(x).op_name for each in (relay, relax.op, R)] == ["own"] * 3
 loops = from_source(relax.transform.LegalizeOps()(tvm.IRModule.from_expr(relay.own(x))).script())
 assert "T.own(" in loops.script()
 result = relay.create_executor("debug", loops).evaluate()(values).numpy()
-np.testing.assert_allclose(result, 2 / (1 + np.exp(values)) + np.tan(values) ** -2 / np.pi, rtol=1e-14)
+np.testing.assert_allclose(result, np.exp(values), rtol=1e-14)
 assert relay.build(tvm.IRModule.from_expr(relay.fast_own(x))).run(values)[0].tolist() == result.tolist()
 
 # The manual of the first release gave this name to a fit.

@@ -29,7 +29,7 @@ from tvmlite.arith._functions import FUNCTIONS
 from tvmlite.errors import TypeCheckError
 from tvmlite.ir import Op
 from tvmlite.ir._types import flatten
-from tvmlite.mathlib._fast_functions import ELEMENTWISE
+from tvmlite.mathlib._definitions import DEFINITIONS
 from tvmlite.ops._define import apply_compute
 from tvmlite.schedules import default_schedule
 
@@ -154,11 +154,21 @@ def cast_to(dtype):
     return (lambda x: x != 0) if dtype == "bool" else lambda x: x.astype(float)
 
 
-for name in ("exp", "expm1", "log", "log1p", "log2", "log10"):
-    case(name, FLOATS, getattr(np, name), ulps=3)
-for name, function in ELEMENTWISE.items():
-    case(f"fast_{name}", FLOATS, sigmoid if name == "sigmoid" else function.truth, ulps=7)
-case("sigmoid", FLOATS, sigmoid, ulps=3)
+def times(gate):
+    """x * gate(x), with its limit at -inf."""
+    return lambda x: np.maximum(x, np.finfo(float).min) * gate(x)
+
+
+ACTIVATIONS = {
+    "sigmoid": sigmoid,
+    "softplus": lambda x: np.logaddexp(0, x),
+    "silu": times(sigmoid),
+    "gelu": times(special.ndtr),
+}
+for name in DEFINITIONS:
+    truth = ACTIVATIONS.get(name) or getattr(np, name, None) or getattr(special, name)
+    case(name, FLOATS, truth, ulps=3)
+    case(f"fast_{name}", FLOATS, truth, ulps=7)
 case("sqrt", FLOATS, np.sqrt)
 case("rsqrt", FLOATS, lambda x: 1 / np.sqrt(x), ulps=2)
 for name in ("floor", "ceil", "trunc", "rint", "round"):
@@ -217,6 +227,11 @@ case("left_shift", INTEGERS, by_kind(None, lambda a, n: a << n if 0 <= n < 64 el
 case("right_shift", INTEGERS, by_kind(None, lambda a, n: a >> (n if 0 <= n < 64 else 64)), shifts)
 case("where", DTYPES, lambda c, x, y: np.where(c != 0, x, y), lambda d: [*pairs(d), small(d)])
 case("ewise_fma", DTYPES, lambda a, b, c: a * b + c, shaped((4, 5), (5,), (4, 1)))
+case(
+    "fast_expression", ("float32",), lambda x: np.where(abs(x) <= 2, np.clip(x, -1, 1) * 0.5 + 3, -x),
+    formula="-x", interval=(-2, 2), form="plain", knees=(-1, 1), slopes=(0, 0), numerator=(3, 0.5),
+    denominator=(1,), rtol=0, atol=1,
+)  # fmt: skip
 case("elemwise_sum", DTYPES, lambda xs: xs[0] + xs[1], lambda d: [list(pairs(d))])
 
 
@@ -676,3 +691,7 @@ def check_compiled(cases, dtype, schedule):
         pieces = np.split(output, np.cumsum([math.prod(x.shape) for x in group]))
         values.update({x: piece.reshape(x.shape) for x, piece in zip(group, pieces)})
     assert_all_match(cases, dtype, [[values[x] for x in each] for each in results])
+    for case, each in zip(cases, results):
+        if case.name.removeprefix("fast_") in DEFINITIONS:  # The math library has the same bits everywhere.
+            interpreted = relay.create_executor().evaluate(call_of(case, dtype)).numpy()
+            np.testing.assert_array_equal(values[each[0]], interpreted, err_msg=case.name)

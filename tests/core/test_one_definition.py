@@ -13,11 +13,10 @@ import tvmlite
 from tvmlite import fastmath, relax, relay, te, tir, topi
 from tvmlite.arith._dtypes import TABLE
 from tvmlite.arith._evaluate import evaluate
-from tvmlite.mathlib._design import DEFAULTS
-from tvmlite.mathlib._fast_functions import FUNCTIONS
+from tvmlite.mathlib._scalar_kernel import FUNCTIONS, default_kernels
 from tvmlite.passes._fast_math import FAST_OPS
 
-NEW_INTRINSIC = '_define_libm("cbrt", np.cbrt, "Cube root.")\n'
+NEW_INTRINSIC = '_define("cbrt", np.cbrt, "Cube root.", f="math.cbrt{f}({0})")\n'
 NEW_FORMULA = '''
 @_function()
 def lesser_size(a, b):
@@ -51,6 +50,55 @@ for dtype in ("float16", "float64", "int8"):
 test_every_op.test_compiled("float32")
 cli.main(["ops", "--markdown"])
 """
+DEFINES = """
+import numpy as np
+import pytest
+import tvmlite as tvm
+from tvmlite import relax, relay, te, tir, topi
+import tvmlite.approx
+from tvmlite.script import from_source, relax as R, tir as T
+
+def define(name):
+    def form(steps, x):
+        return steps.exp(x)
+
+    form.__name__ = name
+    tvm.approx.define("exp(x/2)^2*cot(pi/4)", (0, np.inf))(form)
+
+for name in ("exp", "compute", "len", "Buffer", "two words", "fast_own", "lambda", "_own"):
+    with pytest.raises(tvm.errors.InputError, match="is taken|cannot name"):
+        define(name)
+define("own")
+assert all("own" in each.__all__ for each in (te, tir, T, topi, relay, relay.op, relax.op, tvm.fastmath))
+x, values = relay.var("x", shape=(2,), dtype="float64"), np.array([0.5, -3])
+assert [each.own(x).op_name for each in (relay, relax.op, R)] == ["own"] * 3
+loops = from_source(relax.transform.LegalizeOps()(tvm.IRModule.from_expr(relay.own(x))).script())
+assert "T.own(" in loops.script()
+result = relay.create_executor("debug", loops).evaluate()(values).numpy()
+np.testing.assert_allclose(result, np.exp(values), rtol=1e-14)
+assert relay.build(tvm.IRModule.from_expr(relay.fast_own(x))).run(values)[0].tolist() == result.tolist()
+
+# The manual of the first release gave this name to a fit.
+doubled = relay.op.define("fast_log", lambda data: data * 2)
+fast = relay.parse(relay.transform.FastMath()(tvm.IRModule.from_expr(doubled(relay.log(x)))).astext())
+assert "tvmlite.fast_log(%x)" in str(fast)
+result = relay.create_executor("debug", fast).evaluate()(abs(values)).numpy()
+np.testing.assert_allclose(result, 2 * np.log(abs(values)), rtol=1e-14)
+for name in ("fast_log", "add"):
+    with pytest.raises(tvm.errors.InputError, match="already registered"):
+        relay.op.define(name, lambda data: data)
+
+tripled = relay.op.define("gelu", lambda data: data * 3)
+y = relay.var("y", shape=(1,))
+fast = relay.transform.FastMath()(tvm.IRModule.from_expr(tripled(relay.gelu(y))))
+assert "gelu(%0)" in str(fast) and str(fast).count("fast_gelu") == 1
+assert relay.build(fast).run(np.float32([10]))[0].tolist() == [30]
+"""
+
+
+def test_a_definition_at_run_time_gets_every_name_and_a_fast_op_gives_up_its_own():
+    run = subprocess.run([sys.executable, "-c", DEFINES], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
 
 
 def test_a_new_op_is_one_entry_in_one_file(tmp_path):
@@ -73,8 +121,8 @@ def test_a_new_op_is_one_entry_in_one_file(tmp_path):
 
 
 def test_every_fast_function_has_its_kernels_and_its_op():
-    assert {design.function for design in DEFAULTS} == set(FUNCTIONS) < set(fastmath.__all__)
-    assert [tvmlite.ir.Op.get(name).name.rpartition("fast_")[2] for name in FAST_OPS.values()] == [*FUNCTIONS]
+    assert {function for function, _ in default_kernels()} == set(FUNCTIONS) == set(fastmath.__all__)
+    assert [op.name.rpartition("fast_")[2] for op in FAST_OPS.values()] == [*FUNCTIONS]
 
 
 @pytest.mark.parametrize("name", TABLE)

@@ -60,12 +60,12 @@ def test_relax_ops_are_our_own():
     assert relax.op.erf(x).struct_info == relax.TensorStructInfo(["n"], "float32")
 
 
-def test_legalised_float16_erf_shows_its_casts():
+def test_legalised_float16_erf_needs_no_casts():
     mod = LegalizeOps()(module(relax.op.erf, var(dtype="float16")))
     assert "call_tir(%x, func=@erf" in str(mod)
-    assert 'T.Cast("float16", T.erf(T.Cast("float32", ' in str(mod)
+    assert "T.erf(p0[" in str(mod) and "T.Cast" not in str(mod)
     half = X.astype("float16")
-    np.testing.assert_array_equal(interpret(mod, half), scipy.special.erf(half.astype("f")).astype("float16"))
+    np.testing.assert_array_equal(interpret(mod, half), scipy.special.erf(half.astype("d")).astype("float16"))
 
 
 def test_equal_calls_share_their_loops_and_others_get_their_own_name():
@@ -107,12 +107,12 @@ def test_legalising_keeps_the_checks_on_sizes():
             interpret(mod, X, X[:2])
 
 
-def test_fast_math_runs_at_any_level_on_relaxs_four_ops():
+def test_fast_math_runs_at_any_level():
     op = relax.op
     mod = module(lambda x: op.sigmoid(op.nn.softmax(op.tanh(op.erf(op.exp(x))))))
     with tvm.transform.PassContext(opt_level=0):
         fast = tvm.transform.Sequential([FastMathTransform(), LegalizeOps()])(mod)
-    assert calls(fast) == ["@fast_exp", "@fast_erf", "@fast_tanh", "@fast_softmax", "@sigmoid"]
+    assert calls(fast) == ["@fast_exp", "@fast_erf", "@fast_tanh", "@fast_softmax", "@fast_sigmoid"]
     np.testing.assert_allclose(interpret(fast, X), interpret(mod, X), 1e-5)
 
 

@@ -1,11 +1,15 @@
 """Approximations that are derived from a function's definition, with a proven bound on their error."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from tvmlite import _names
+from tvmlite.approx._steps import Steps
+from tvmlite.errors import InputError
 from tvmlite.mathlib._record import Approximation
 
-__all__ = ["Approximation", "fit"]
+__all__ = ["Approximation", "Steps", "define", "fit"]
 _names.attach(__name__)
 
 
@@ -15,12 +19,14 @@ def fit(
     rtol: float | None = None,
     atol: float | None = None,
     outside: str = "nan",
+    dtype: str = "float32",
 ) -> Approximation:
-    """The cheapest float32 approximation found whose error is proven to be within `atol + rtol * abs(f(x))`.
+    """The cheapest approximation found whose error is proven to be within `atol + rtol * abs(f(x))`.
 
     `expression` is mathematics in `x`, such as "log(1 + exp(x))"; it is never run as Python. With neither
     tolerance, `rtol` is 1e-5. Outside `interval` the result is NaN, or with `outside="clamp"` the value at
-    the nearer end. Raises InputError for a pole, or a tolerance that cannot be met.
+    the nearer end. `dtype` is "float32" or "float64". Raises InputError for a pole, for a tolerance that
+    cannot be met, and after 15 s of CPU time.
 
     >>> log = fit("log(x)", (0.5, 2), rtol=1e-4)
     >>> log.rtol <= 1e-4, log([1.0, 3.0]).tolist()
@@ -28,4 +34,36 @@ def fit(
     """
     from tvmlite.mathlib._fit import fit_expression  # Loads sympy.
 
-    return fit_expression(expression, interval, rtol, atol, outside)
+    return fit_expression(expression, interval, rtol, atol, outside, dtype)
+
+
+def define(
+    expression: str,
+    limits: Sequence[float],
+    domain: Sequence[float] = (-math.inf, math.inf),
+    poles: Mapping[float, float] | None = None,
+) -> Callable[[Callable[[Steps, Any], Any]], Callable[[Steps, Any], Any]]:
+    """Decorates `name(steps, x)`, which computes `expression`, and adds it to the math library.
+
+    `limits` are the values at minus and plus infinity. Outside the closed `domain` the function is NaN, and
+    `poles` maps inputs to their infinite results. Two float32 kernels are derived and proven: one within
+    1 ULP, and one for FastMath. The name then works wherever `exp` does: `relay.name`, `te.name` and so on.
+    Raises InputError if the steps are not the expression, or if their error has no bound.
+    """
+    facts = {"limits": _pair("limits", limits), "domain": _pair("domain", domain), "poles": dict(poles or {})}
+
+    def add(write: Callable[[Steps, Any], Any]) -> Callable[[Steps, Any], Any]:
+        from tvmlite.approx._define import add_function  # Loads sympy.
+
+        add_function(write, expression, **facts)
+        return write
+
+    return add
+
+
+def _pair(name: str, numbers: Sequence[float]) -> tuple[float, float]:
+    try:
+        first, second = map(float, numbers)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be two numbers, such as (0, math.inf), not {numbers!r}") from None
+    return first, second

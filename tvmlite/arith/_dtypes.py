@@ -43,6 +43,7 @@ def of_kinds(kinds: Container[str]) -> tuple[str, ...]:
 
 DTYPES, NUMBERS, INTEGERS, FLOATS = map(of_kinds, ("biuf", "iuf", "iu", "f"))
 NATIVE_FLOATS = tuple(name for name in FLOATS if TABLE[name].computed_in == name)
+NUMPY_FLOATS = tuple(name for name in FLOATS if TABLE[name].module == "numpy")
 
 _RELAY_SPELLINGS = {"float": "float32", "int": "int32", "uint": "uint32", "uint1": "bool"}
 

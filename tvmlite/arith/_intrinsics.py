@@ -4,6 +4,7 @@ In a spelling, {0} and {1} are the operands and {f} is libm's suffix for float32
 libm's are in _kernels/scalar.pxd. There is no float16 here: it is computed in float32.
 
 One with a description is also an op: that row is all it takes to add one. See _functions.py.
+exp, log and their kin are not here: mathlib/_intrinsics.py adds a row for each function of the math library.
 """
 
 from __future__ import annotations
@@ -38,18 +39,21 @@ class Intrinsic:
     # By NumPy's kind of the operands' dtype: b, i, u, f. A kind that is missing is a type error.
     spellings: Mapping[str, str]
     returns_bool: bool = False
-    cost: int = 1  # Roughly, in vector instructions.
-    definition: str = ""  # Cython that the spelling needs at the top of the module.
+    cost_in: Callable[[str], int] = lambda dtype: 1  # Roughly, in vector instructions.
     listing: Listing | None = None
+    takes_float16: bool = False  # It rounds to float16 itself, so `apply` does not go through float32.
+    kernel: Any = None  # The `mathlib` kernel that it calls, whose source goes at the top of the module.
 
     @property
     def arity(self) -> int:
         return sum(f"{{{n}}}" in "".join(self.spellings.values()) for n in range(3))
 
+    @property
+    def cost(self) -> int:
+        return self.cost_in("float32")
+
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.definition:
-            return of_kernel, (self.evaluate,)
-        return get, (self.name,)
+        return (of_kernel, (self.kernel,)) if self.kernel else (get, (self.name,))
 
 
 TABLE: dict[str, Intrinsic] = {}
@@ -61,7 +65,8 @@ def get(name: str) -> Intrinsic:
 
 def of_kernel(kernel: Any) -> Intrinsic:
     """A call to a `mathlib` kernel."""
-    return Intrinsic(kernel.name, kernel, {"f": kernel.name + "({0})"}, cost=12, definition=kernel.source)
+    spellings = {"f": kernel.name + "({0})"}
+    return Intrinsic(kernel.name, kernel, spellings, cost_in=lambda _: kernel.cost, kernel=kernel)
 
 
 def _define(
@@ -78,7 +83,7 @@ def _define(
     spellings = {kind: spelling for kinds, spelling in by_kinds.items() for kind in kinds}
     listing = Listing(description, level, (name,) if in_tir is None else tuple(in_tir.split()))
     TABLE[name] = Intrinsic(
-        name, evaluate, spellings, returns_bool, cost, "", listing if description else None
+        name, evaluate, spellings, returns_bool, lambda _: cost, listing if description else None
     )
 
 
@@ -87,22 +92,11 @@ def _in_float64(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *operands: function(*(x.astype(np.float64) for x in operands)).astype(operands[0].dtype)
 
 
-def _define_libm(name: str, function: Callable[..., Any], description: str) -> None:
-    spelling = f"math.{name}{{f}}(opaque{{f}}({{0}}))"
-    _define(name, _in_float64(function), description, cost=LIBRARY_CALL_COST, f=spelling)
-
-
 def _define_rounding(name: str, function: Callable[..., Any], description: str, **options: Any) -> None:
     def evaluate(x: np.ndarray) -> np.ndarray:
         return function(x) if x.dtype.kind == "f" else x
 
     _define(name, evaluate, description, level=3, f=f"math.{name}{{f}}({{0}})", iu="{0}", **options)
-
-
-def _erf(x: np.ndarray) -> np.ndarray:
-    from scipy.special import erf
-
-    return erf(x)
 
 
 def _round_half_away(x: np.ndarray) -> np.ndarray:
@@ -154,25 +148,6 @@ def convert(values: np.ndarray, dtype: str) -> np.ndarray:
     return np.where(low, np.array(limits.min, dtype), np.where(high, np.array(limits.max, dtype), inside))
 
 
-_define_libm("exp", np.exp, "e to the power x.")
-_define_libm("expm1", np.expm1, "exp(x) - 1, accurate near 0.")
-_define_libm("log", np.log, "Natural logarithm.")
-_define_libm("log1p", np.log1p, "log(1 + x), accurate near 0.")
-_define_libm("log2", np.log2, "Logarithm to base 2.")
-_define_libm("log10", np.log10, "Logarithm to base 10.")
-_define_libm("erf", _erf, "The error function.")
-_define_libm("sin", np.sin, "Sine.")
-_define_libm("cos", np.cos, "Cosine.")
-_define_libm("tan", np.tan, "Tangent.")
-_define_libm("asin", np.asin, "Inverse sine.")
-_define_libm("acos", np.acos, "Inverse cosine.")
-_define_libm("atan", np.atan, "Inverse tangent.")
-_define_libm("sinh", np.sinh, "Hyperbolic sine.")
-_define_libm("cosh", np.cosh, "Hyperbolic cosine.")
-_define_libm("tanh", np.tanh, "Hyperbolic tangent.")
-_define_libm("asinh", np.asinh, "Inverse hyperbolic sine.")
-_define_libm("acosh", np.acosh, "Inverse hyperbolic cosine.")
-_define_libm("atanh", np.atanh, "Inverse hyperbolic tangent.")
 _define("sqrt", np.sqrt, "Square root.", cost=4, f="math.sqrt{f}({0})")
 
 _define_rounding("floor", np.floor, "Round down.")
@@ -257,7 +232,9 @@ _define("in_range", _in_range, returns_bool=True, i="in_range({0}, {1}, bad_inde
 _define("fma", fused_multiply_add, f="math.fma{f}({0}, {1}, {2})")
 _define("copysign", np.copysign, f="math.copysign{f}({0}, {1})")
 # Clamps that let a NaN in the first operand through, in one instruction.
-_define("at_most", lambda x, limit: np.where(limit < x, limit, x), f="{1} if {1} < {0} else {0}")
-_define("at_least", lambda x, limit: np.where(limit > x, limit, x), f="{1} if {1} > {0} else {0}")
+_define("at_most", lambda x, limit: np.where(limit < x, limit, x), f="at_most{f}({0}, {1})")
+_define("at_least", lambda x, limit: np.where(limit > x, limit, x), f="at_least{f}({0}, {1})")
 _define("if_equal", lambda y, a, b: np.where(a == b, y, np.nan), f="{0} if {1} == {2} else math.NAN")
 _define("rounded", np.asarray, cost=0, f="{0}")  # Keeps a product in a sum from becoming an `fma`.
+# A condition that seldom fails. Loops are arranged for that: see tir/_lowering/_rare_lanes.py.
+_define("likely", np.asarray, cost=0, b="{0}")

@@ -12,7 +12,7 @@ import numpy as np
 from tvmlite import relay, runtime
 from tvmlite._messages import format_table
 from tvmlite.cli._load import check_output, file_kind, load_program, read_inputs
-from tvmlite.cli._options import add_options, pass_context
+from tvmlite.cli._options import add_options, math_config, pass_context
 from tvmlite.cli._progress import Progress
 from tvmlite.driver._compare import compare_fast_math
 from tvmlite.driver._compare_weights import compare_weights
@@ -28,7 +28,7 @@ def add_commands(commands: Any) -> None:
         parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         parser.set_defaults(handler=handler)
         parser.add_argument("model", type=Path, help=model)
-        add_options(parser, "--shape", "--rtol", "--weights")
+        add_options(parser, "--shape", "--math", "--rtol", "--atol", "--weights")
         return parser
 
     compile_ = command("compile", _compile, "compile a model to one file")
@@ -84,18 +84,10 @@ def _compile(arguments: argparse.Namespace) -> None:
 
 
 def _load_export(arguments: argparse.Namespace) -> runtime.CompiledModule:
-    given = (
-        arguments.fast_math,
-        arguments.rtol is not None,
-        arguments.shape,
-        arguments.tuned,
-        arguments.weights,
-    )
-    if any(given):
-        raise InputError(
-            "an export is compiled already; give --fast-math, --rtol, --shape, --weights and --tuned "
-            "to compile"
-        )
+    options = ("fast_math", "math", "rtol", "atol", "shape", "weights", "tuned")
+    values = {name: getattr(arguments, name) for name in options}
+    if given := [name for name, value in values.items() if value or isinstance(value, float)]:
+        raise InputError(f"an export is compiled already; give --{given[0].replace('_', '-')} to compile")
     loaded = runtime.load_module(arguments.model)
     if not isinstance(loaded, runtime.CompiledModule):
         raise FormatError(
@@ -128,13 +120,15 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _compare(arguments: argparse.Namespace) -> None:
-    if arguments.weights and arguments.rtol is not None:
-        raise InputError("--rtol compares FastMath, and --weights the weights; give one of them")
+    if arguments.weights and (arguments.rtol, arguments.atol) != (None, None):
+        raise InputError(
+            "--rtol and --atol compare FastMath, and --weights the weights; give one or the other"
+        )
     inputs = read_inputs(arguments.inputs)
-    with Progress().shown() as progress, PassContext(instruments=[progress]):
+    with Progress().shown() as progress, PassContext(instruments=[progress], config=math_config(arguments)):
         module = load_program(arguments.model, arguments.shape)
         if arguments.weights:
             table = str(compare_weights(module, inputs, dtype=arguments.weights))
         else:
-            table = str(compare_fast_math(module, inputs, rtol=arguments.rtol))
+            table = str(compare_fast_math(module, inputs, rtol=arguments.rtol, atol=arguments.atol))
     print(table)

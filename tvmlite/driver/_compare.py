@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,15 +10,15 @@ import numpy as np
 
 from tvmlite import passes
 from tvmlite._messages import format_table
-from tvmlite.arith._walk import post_order
 from tvmlite.driver._build import build
 from tvmlite.driver._pipeline import module_with_params
-from tvmlite.ir._expr import Call
-from tvmlite.ir._module import IRModule
 from tvmlite.ir.transform import PassContext
-from tvmlite.passes._fast_math import FAST_OPS
+from tvmlite.mathlib._intrinsics import MATH
+from tvmlite.passes._fast_math import with_counts
+from tvmlite.passes._whole_expressions import described
 from tvmlite.runtime import CompiledModule
 from tvmlite.runtime._inputs import checked_array, match_arguments
+from tvmlite.tir._fast_math import Request
 
 _FEWEST_ROUNDS, _SECONDS_OF_TIMING = 5, 1.0
 
@@ -51,8 +50,13 @@ class Comparison:
     exact_seconds: float
     fast: Trial
     by_op: Mapping[str, Trial]
+    #: With `atol`: each whole expression with its fit and bound, or with the reason that it was left alone.
+    expressions: Sequence[str] = ()
 
     def __str__(self) -> str:
+        return "\n\n".join([self._table(), *self.expressions])
+
+    def _table(self) -> str:
         exact = f"{self.exact_seconds * 1e3:.3f}"
         if not self.by_op:
             return f"FastMath rewrites nothing in this program. A run takes {exact} ms."
@@ -91,12 +95,12 @@ def _least_seconds(builds: Sequence[CompiledModule], arguments: Sequence[np.ndar
     return best
 
 
-def _op_counts(module: IRModule) -> Counter[str | None]:
-    return Counter(node.op_name for node in post_order(module["main"]) if isinstance(node, Call))
-
-
 def compare_fast_math(
-    mod: Any, inputs: Any, params: Mapping[str, Any] | None = None, rtol: float | None = None
+    mod: Any,
+    inputs: Any,
+    params: Mapping[str, Any] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
 ) -> Comparison:
     """Build a program at opt_level 3 without FastMath, with it, and with it for one op at a time; run each.
 
@@ -104,21 +108,22 @@ def compare_fast_math(
     each of its outputs is from that of the build without FastMath.
     """
     module = module_with_params(mod, params)
-    with PassContext(opt_level=3, instruments=PassContext.current().instruments):
+    outer = PassContext.current()
+    with PassContext(opt_level=3, instruments=outer.instruments, config={MATH: outer.setting(MATH)}):
         module = passes.FoldConstant()(passes.Inline()(passes.InferType()(module)))
         types = {param.name_hint: param.checked_type for param in module["main"].params}
         inputs = [inputs] if isinstance(inputs, np.ndarray) else inputs
         given = match_arguments(list(types), *(((), inputs) if isinstance(inputs, Mapping) else (inputs, {})))
         arguments = list(map(checked_array, types, given, types.values()))
 
-        fast = passes.FastMath(rtol)(module)
-        removed = _op_counts(module) - _op_counts(fast)
-        calls = {name: removed[name] for name in FAST_OPS if removed[name]}
+        fast, calls = with_counts(passes.FastMath(rtol, atol=atol), module)
         # With one kind of op, its build is the last one; with none, so is the exact build.
-        alone = [passes.FastMath(rtol, ops=[name])(module) for name in calls] if len(calls) > 1 else []
+        names = list(calls) if len(calls) > 1 else []
+        alone = [with_counts(passes.FastMath(rtol, ops=[name], atol=atol), module) for name in names]
+        expressions = described(module, Request(rtol, atol=atol))
         exact = build(module)
         expected = exact.run(*arguments)
-        builds = [exact, *map(build, [*alone, fast] if calls else [])]
+        builds = [exact, *map(build, [*(each for each, _ in alone), fast] if calls else [])]
     seconds = _least_seconds(builds, arguments)
 
     def trial(position: int, count: int) -> Trial:
@@ -127,5 +132,7 @@ def compare_fast_math(
             count, seconds[position], seconds[0] / seconds[position], dict(zip(exact.output_types, errors))
         )
 
-    by_op = {name: trial(position, count) for position, (name, count) in enumerate(calls.items(), 1)}
-    return Comparison(seconds[0], trial(-1, sum(calls.values())), by_op)
+    # Alone, a function is rewritten inside whole expressions too.
+    counts = calls | {name: own[name] for name, (_, own) in zip(names, alone)}
+    by_op = {name: trial(position, count) for position, (name, count) in enumerate(counts.items(), 1)}
+    return Comparison(seconds[0], trial(-1, sum(calls.values())), by_op, expressions)

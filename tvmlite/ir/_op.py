@@ -28,6 +28,9 @@ IS_STATEFUL = "TOpIsStateful"  # True if a call must wait until the program runs
 LINK = "FLink"  # (call, module) -> the call, to the loop function of the module that it names
 COLUMN_AXIS = "FColumnAxis"  # (attrs, type of the weight) -> its axis that runs along the result's columns
 
+# An attribute that any call may have: what FastMath replaces in its compute. The op's rules never see it.
+FAST_MATH = "fast_math"
+
 REQUIRED: Any = type("Required", (), {"__repr__": lambda self: "<required>"})()
 
 
@@ -69,9 +72,13 @@ class Op:
     def __init__(self, name: str, description: str = "") -> None:
         if not all(part.isascii() and part.isidentifier() for part in name.split(".")):
             raise InputError(f"op name {name!r} must be words joined by dots, such as 'my.softplus'")
-        if name in _registry:
-            raise InputError(f"op {name!r} is already registered; choose another name, or restart Python")
-        self.name = name
+        if holder := _registry.get(name):
+            if holder._spare_name is None or holder._spare_name == name:
+                raise InputError(f"op {name!r} is already registered; choose another name, or restart Python")
+            holder.name = holder._spare_name
+        self.name: str = name
+        self._built_in_as = ""
+        self._spare_name: str | None = None
         self.description = description
         self.support_level = 10
         self.num_inputs = -1
@@ -97,6 +104,13 @@ class Op:
         """Let `Op.get(name)` find this op too."""
         if _registry.setdefault(name, self) is not self:
             raise InputError(f"op {name!r} is already registered; choose another name")
+
+    def _mark_built_in(self, gives_way: bool) -> None:
+        """If it gives way, a user's op may take its name. It then goes by `tvmlite.<name>`."""
+        self._built_in_as = self.name
+        if gives_way:
+            self._spare_name = f"tvmlite.{self.name}"
+            self._add_alias(self._spare_name)
 
     def get_attr(self, attr_name: str) -> Any:
         return self._rules.get(attr_name, (None, 0))[0]
@@ -150,7 +164,7 @@ class Op:
             return Attrs(given)
         values = {**self.attr_defaults, **(given or {})}
         for name, value in values.items():
-            if name not in self.attr_defaults:
+            if name not in self.attr_defaults and name != FAST_MATH:
                 known = ", ".join(self.attr_defaults) or "none"
                 raise InputError(f"{self.name} has no attribute {name!r}. Its attributes: {known}.")
             if value is REQUIRED:
@@ -158,7 +172,7 @@ class Op:
         return Attrs(values)
 
     def _result_type(self, arg_types: tuple[Type, ...], attrs: Attrs) -> Type:
-        type_, facts = _type_and_facts(self, tuple(arg_types), attrs)
+        type_, facts = _type_and_facts(self, tuple(arg_types), own_attrs(attrs))
         assume(facts)
         return type_
 
@@ -167,6 +181,11 @@ class Op:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Op.get, (self.name,)
+
+
+def own_attrs(attrs: Attrs) -> Attrs:
+    """Those that are the op's own."""
+    return Attrs({key: x for key, x in attrs.items() if key != FAST_MATH}) if FAST_MATH in attrs else attrs
 
 
 @functools.lru_cache(maxsize=4096)

@@ -6,12 +6,14 @@ that a kernel needs nothing else, and is always inlined.
 
 import keyword
 import re
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
 
 from tvmlite.arith._dtypes import FLOATS, TABLE, kind_of
 from tvmlite.arith._expr import Apply, Cast, Const, Expr, Load
+from tvmlite.arith._walk import post_order
 from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.mathlib._program import Program, Table
 
@@ -26,11 +28,25 @@ C_TYPES = {
     "float64": "double",
 }
 _PRIMITIVES = {"abs": "fabs"} | {
-    name: name for name in ("fma", "floor", "copysign", "divide", "at_most", "at_least", "if_equal")
+    name: name for name in ("fma", "sqrt", "floor", "copysign", "divide", "at_most", "at_least", "if_equal")
 }
 _SHIFTS = {"left_shift": "{0} << {1}", "right_shift": "{0} >> {1}"}
 # All that a user's fit needs. With these, code to paste needs nothing but the C library.
-_TO_PASTE = {"add", "subtract", "multiply", "divide", "fma", "at_most", "at_least", "if_equal"}
+_TO_PASTE = {
+    *("add", "subtract", "multiply", "divide", "negative", "fma", "sqrt", "at_most", "at_least", "if_equal"),
+    *("select", "less_equal", "bitwise_and", "bitwise_or", "bitwise_xor", *_SHIFTS),
+}
+_WITHOUT_HELPERS = _SHIFTS | {"at_most": "{1} if {1} < {0} else {0}", "at_least": "{1} if {1} > {0} else {0}"}
+_BIT_CASTS = {
+    "c": "static inline {to} {name}({of} x) {{\n"
+    "    {to} y;\n    memcpy(&y, &x, sizeof y);\n    return y;\n}}\n",
+    "cython": (
+        "cdef inline {to} {name}({of} x) noexcept nogil:\n"
+        "    cdef {to} y\n    memcpy(&y, &x, sizeof(y))\n    return y\n\n"
+    ),
+}
+
+_LONGEST_TEXT = 76  # A longer expression is spread over several lines.
 
 _SOFTMAX = """
 cdef inline void {name}(
@@ -77,6 +93,23 @@ def kernel(program: Program, name: str) -> str:
     return f'{tables}cdef extern from "primitives.h":\n    "{declaration}"\n\n\n{definition}'
 
 
+def choice(name: str, dtype: str, usual: tuple[float, float], usual_kernel: str, rare_kernel: str) -> str:
+    """A kernel that calls one of two others, by whether its argument is in the `usual` interval."""
+    low, high = (_limit(end, dtype) for end in usual)
+    signature = f"cdef inline {C_TYPES[dtype]} {name}({C_TYPES[dtype]} x) noexcept nogil:"
+    return (
+        f"{signature}\n    return {usual_kernel}(x) if ({low} <= x) & (x <= {high}) else {rare_kernel}(x)\n"
+    )
+
+
+def _limit(number: float, dtype: str) -> str:
+    return (
+        _literal(number, dtype, "kernel", bare=False)
+        if np.isfinite(number)
+        else f"{'-' * (number < 0)}math.INFINITY"
+    )
+
+
 def _table(table: Table, name: str) -> str:
     dtype = table.values.dtype.name
     values = ", ".join(_literal(value, dtype, "c", bare=True) for value in table.values)
@@ -94,12 +127,25 @@ def softmax_kernel(term: Program, name: str, wide: bool) -> str:
 def standalone(program: Program, name: str, comments: list[str], language: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or keyword.iskeyword(name):
         raise InputError(f"{name!r} cannot name a function; use letters, digits and underscores")
+    casts = {
+        _BIT_CASTS[language].format(
+            name=_bit_cast(node, name), to=C_TYPES[node.dtype], of=C_TYPES[node.children[0].dtype]
+        )
+        for node in post_order(program.result)
+        if isinstance(node, Cast) and node.bitwise
+    }
     if language == "c":
-        head = ["#include <math.h>", "", *(f"// {line}" for line in comments)]
+        head = ["#include <math.h>", *["#include <string.h>"] * bool(casts), "", *sorted(casts)]
+        head += [f"// {line}" for line in comments]
     else:
-        head = ["cimport cython", "from libc.math cimport NAN, fma, fmaf", "", ""]
+        head = ["cimport cython", "from libc.math cimport NAN, fma, fmaf, sqrt, sqrtf"]
+        head += [*["from libc.string cimport memcpy"] * bool(casts), "", "", *sorted(casts)]
         head += [*(f"# {line}" for line in comments), "@cython.cdivision(True)"]
     return "\n".join([*head, _Printer(language, name).function(program)])
+
+
+def _bit_cast(node: Cast, function: str) -> str:
+    return f"{function}_{'from' if node.dtype in FLOATS else 'to'}_bits"
 
 
 class _Printer:
@@ -111,13 +157,23 @@ class _Printer:
         result_type, in_c = C_TYPES[program.dtype], self.language == "c"
         name = f'{self.name} "{self.name}"' if self.language == "kernel" else self.name
         signature = f"{result_type} {name}({', '.join(f'{result_type} {x}' for x in program.inputs)})"
-        lines, declared = [], set()
-        for target, value in program.steps:
+        lines, declared = [], set[str]()
+
+        def assign(target: str, value: Expr) -> None:
             declaration = "" if target in declared else f"{'' if in_c else 'cdef '}{C_TYPES[value.dtype]} "
             declared.add(target)
             lines.append(f"{declaration}{target} = {self.text(value, bare=True)}")
-            self.variables = {node: each for node, each in self.variables.items() if each != target}
             self.variables[value] = target
+
+        def shorten(value: Expr) -> None:
+            while len(self.text(value, bare=True)) > _LONGEST_TEXT:
+                shorten(part := max(value.children, key=lambda child: len(self.text(child))))
+                assign(f"part{len(lines)}", part)
+
+        for target, value in _without_clashes(_used_steps(program), program.result):
+            shorten(value)
+            assign(target, value)
+        shorten(program.result)
         lines.append(f"return {self.text(program.result, bare=True)}")
         if in_c:
             return f"static inline {signature} {{\n" + "".join(f"    {line};\n" for line in lines) + "}\n"
@@ -149,6 +205,8 @@ class _Printer:
             case Apply(name=name) if name in _PRIMITIVES and node.dtype in FLOATS:
                 operands = ", ".join(f"{{{n}}}" for n in range(len(node.children)))
                 return f"{primitives(node.dtype)}.{_PRIMITIVES[name]}({operands})"
+            case Apply(name="select", dtype="uint32"):
+                return "fp32.pick({0}, {1}, {2})"
             case Apply(name=name, children=(_, Const(value=count))) if name in _SHIFTS:
                 if 0 <= count < TABLE[node.dtype].bits:  # C leaves the other counts undefined.
                     return _SHIFTS[name]
@@ -158,12 +216,41 @@ class _Printer:
         raise UnsupportedError(f"a kernel cannot use {what}: _kernels/primitives.h has no primitive for it")
 
     def to_paste(self, node: Expr) -> str:
+        if isinstance(node, Cast) and node.bitwise:
+            return f"{_bit_cast(node, self.name)}({{0}})"
         if not (isinstance(node, Apply) and node.name in _TO_PASTE):
             raise UnsupportedError("only a record from `fit` prints as code to paste")
-        spelling = _spelling(node).replace("math.", "")
+        spelling = _WITHOUT_HELPERS.get(node.name) or _spelling(node).replace("math.", "")
         return (
             re.sub("(.+) if (.+) else (.+)", r"\2 ? \1 : \3", spelling) if self.language == "c" else spelling
         )
+
+
+def _used_steps(program: Program) -> list[tuple[str, Expr]]:
+    """A value that was named twice keeps its first place and its last name."""
+    used = set(post_order(program.result))
+    names = {value: name for name, value in program.steps if value in used}
+    return [(name, value) for value, name in names.items()]
+
+
+def _own_nodes(root: Expr, named: Container[Expr]) -> list[Expr]:
+    """Those that the text of `root` spells out, and the named ones that it refers to."""
+    return list(post_order(root, lambda node: node.children if node is root or node not in named else ()))
+
+
+def _without_clashes(steps: list[tuple[str, Expr]], result: Expr) -> Iterator[tuple[str, Expr]]:
+    """The steps, with a number added to a name that still holds something needed, or another type."""
+    named, last_use = {value for _, value in steps}, dict[Expr, int]()
+    for number, root in enumerate([*(value for _, value in steps), result]):
+        last_use |= dict.fromkeys(_own_nodes(root, named), number)
+    holders: dict[str, Expr] = {}
+    for number, (name, value) in enumerate(steps):
+        for target in (f"{name}{suffix}" for suffix in ("", *range(2, len(steps) + 2))):
+            old = holders.get(target)
+            if old is None or (last_use[old] <= number and old.dtype == value.dtype):
+                break
+        holders[target] = value
+        yield target, value
 
 
 def _spelling(node: Apply) -> str:

@@ -1,24 +1,30 @@
-"""Rigorous bounds on how far a ratio of polynomials, evaluated in floating point, is from its target.
+"""Rigorous bounds on how far a ratio of polynomials, in exact arithmetic, is from its target.
 
-The interval is bisected until, on each part, the error equals its Taylor polynomial to within a small
-remainder that interval arithmetic bounds. That polynomial is then bounded on 256 pieces of the part, and a
-running error analysis of Horner's rule adds the rounding on each piece. Nothing is sampled.
+The interval is bisected until, on each part, the target f equals its Taylor polynomial to within a small
+remainder that interval arithmetic bounds. Then p - q f is a polynomial, which is bounded on many pieces.
+Nothing is sampled. `_analysis.py` adds the rounding.
 """
 
 import itertools
+import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache, lru_cache
 
 import numpy as np
 import sympy
 
-from tvmlite.arith._dtypes import unit_roundoff
 from tvmlite.mathlib import _series as series
+from tvmlite.mathlib._decimal_interval import Box, Singular
+from tvmlite.mathlib._holes import holes_of, reaching, without_kinks
+from tvmlite.mathlib._parse import parse
+from tvmlite.mathlib._program import Fit
 from tvmlite.mathlib._remez import Samples, in_high_precision
-from tvmlite.mathlib._series import Interval, Series, Singular, iv, mp
+from tvmlite.mathlib._series import Interval, Series, mp
 
-_ORDER = 12
+_ORDER = 16
 _PIECES = 256
 _MOST_PARTS = 1500
 _GRID = 500
@@ -39,29 +45,36 @@ class Target:
     roots: tuple[float, ...] = ()
     centre: float = 0.0
     power: int = 1
+    #: Where the expression divides by zero, and is taken at its limit.
+    holes: tuple[sympy.Expr, ...] = ()
 
-    def taylor(self, box: Interval, n: int) -> Series:
-        # Where a root is in the box, dividing by it drops a coefficient: by the mean value theorem the
-        # k-th derivative of f / (x - root), over k!, is an average of f's next coefficient.
-        # Near a root that is also far tighter than dividing, so the box is stretched to reach it.
-        low, high = series.ends(box)
-        for root in set(self.roots) if len(set(self.roots)) == 1 else ():
-            if min(abs(low - root), abs(high - root)) < 8 * (high - low):
-                box = iv.mpf([min(low, root), max(high, root)])
-        inside = [root for root in self.roots if root in box]
-        if len(set(inside)) > 1:
-            raise Singular
-        result = series.taylor(self.expression, box, n + len(inside))[len(inside) :]
-        for root in self.roots:
-            if root not in inside:
-                result = series.divide(result, [box - root, iv.mpf(1)], n)
+    def expand(self, box: Box, n: int) -> Series:
+        roots = [_exact(root) for root in self.roots]
+        box, point = reaching(box, [*self.holes, *roots])
+        inside = roots.count(point)
+        result = series.expand(self.expression, box, n + inside, point if point in self.holes else None)
+        result = result[inside:]
+        for root in roots:
+            if root != point:
+                result = series.divide(result, [box - series.value_of(root), Box.of(1)], n)
         return result
 
+    def taylor(self, box: Interval, n: int) -> list[Interval]:
+        """`expand`, from and to mpmath's intervals."""
+        return series.in_mpmath(lambda box: self.expand(box, n), box)
+
+    def value(self, x: float) -> Decimal:
+        return self.expand(Box.of(x), 1)[0].middle
+
     @in_high_precision
-    def samples(self, weight: Callable[[Decimal, Decimal], Decimal] = lambda x, y: 1 / abs(y)) -> Samples:
+    def samples(
+        self,
+        weight: Callable[[Decimal, Decimal], Decimal] = lambda x, y: 1 / abs(y),
+        points: Sequence[float] | None = None,
+    ) -> Samples:
         """Values to fit. The weight is a function of x and the value; by default the error is relative."""
-        points = grid(self.interval)
-        values = [Decimal(mp.nstr(series.middle(self.taylor(iv.mpf(x), 1)[0]), 55)) for x in points]
+        points = grid(self.interval) if points is None else points
+        values = [+self.value(x) for x in points]
         return Samples(
             np.array([(Decimal(x) - Decimal(self.centre)) ** self.power for x in points]),
             np.array(values),
@@ -69,12 +82,32 @@ class Target:
         )
 
 
-def grid(interval: Sequence[float]) -> list[float]:
+_exact = lru_cache(256)(sympy.Rational)
+
+
+@lru_cache(256)
+def target_of(fit: Fit) -> Target:
+    """Raises Unproven at a root where the expression is not exactly zero."""
+    expression = without_kinks(parse(fit.expression), fit.interval)
+    if expression.func is sympy.log and expression.args[0].has(sympy.exp):  # Intervals miss what cancels.
+        expression = sympy.expand_log(expression)
+    for root in set(fit.roots):
+        if series.multiplicity(expression, _exact(root)) < fit.roots.count(root):
+            raise Unproven(root)
+    holes = holes_of(expression, fit.interval)
+    return Target(expression, fit.interval, fit.roots, fit.centre, fit.power, holes)
+
+
+@cache
+def _fractions(count: int) -> list[float]:
+    chebyshev = [float(1 - mp.cospi(mp.mpf(2 * i + 1) / (2 * count))) / 2 for i in range(count // 2)]
+    return chebyshev + [3**i / 4**i for i in range(16, 64, _GRID // count)]
+
+
+def grid(interval: Sequence[float], count: int = _GRID) -> list[float]:
     """Chebyshev points, and a few more that close in on each end."""
     low, high = interval
-    fractions = [float(1 - mp.cospi(mp.mpf(2 * i + 1) / (2 * _GRID))) / 2 for i in range(_GRID // 2)]
-    fractions += [0.75**i for i in range(16, 64)]
-    points = {x for f in fractions for x in (low + (high - low) * f, high - (high - low) * f)}
+    points = {x for f in _fractions(count) for x in (low + (high - low) * f, high - (high - low) * f)}
     return sorted(x for x in points if low < x < high)
 
 
@@ -86,108 +119,125 @@ class Pieces:
     high: np.ndarray
     #: |p / q - target| in exact arithmetic.
     error: np.ndarray
-    #: The least and greatest |target|, and the least |q|.
+    #: The least and greatest |target|.
     least: np.ndarray
     greatest: np.ndarray
-    least_q: np.ndarray
 
 
+@in_high_precision
 def enclose(target: Target, numerator: Sequence[float], denominator: Sequence[float]) -> Pieces:
-    def expand(box: Interval, n: int) -> list[Series]:
-        t = [box - target.centre, iv.mpf(1)][:n]
-        t = [t[0] ** 2, 2 * t[0], iv.mpf(1)][:n] if target.power == 2 else t
-        value, q = target.taylor(box, n), series.polynomial(denominator, t, n)
-        ratio = series.divide(series.polynomial(numerator, t, n), q, n)
-        return [series.padded(a, n) for a in (series.add(ratio, series.scaled(value, -1)), value, q)]
-
     start, stop = target.interval
     cuts = sorted({start, stop, *(root for root in target.roots if start < root < stop)})
-    pending, done = list(itertools.pairwise(cuts)), []
+    pending, done = [(low, high, math.inf) for low, high in itertools.pairwise(cuts)], []
+    sizes = {x: _least_size(target, x) for x in (start, (start + stop) / 2, stop)}
+    negligible = 1e-30 * max(sizes.values())
     for _ in range(_MOST_PARTS):
-        low, high = pending.pop()
+        low, high, expected = pending.pop()
         centre = (low + high) / 2
-        narrow = high - low < max(1e-13 * abs(centre), 1e-15 * (stop - start))
+        narrow = high - low < max(1e-15 * abs(centre), 1e-18 * (stop - start))
         # At a kink no derivative is bounded, but on a narrow enough part the plain range will do.
-        if (part := _enclose_part(expand, low, high, 0 if narrow else _ORDER)) is not None:
-            done.append(part)
+        order = 0 if narrow else _ORDER
+        part, sharp = None, False
+        if (rest := _remainder(target, low, high, order)) < math.inf and (narrow or rest <= expected):
+            count = max(_PIECES, int(32 * _PIECES * (high - low) / (stop - start)))
+            part, doubt = _enclose_part(target, numerator, denominator, low, high, order, count)
+            needed = 0.002 * (part.error - doubt).mean() + 1e-21 * part.greatest.min() + negligible
+            # Where f nearly vanishes at an end, a relative bound needs short parts.
+            steep = any(
+                0 < 16 * sizes.get(end, 0) < part.greatest.max() for end in {low, high} & {start, stop}
+            )
+            sharp = doubt <= needed and not steep
+            expected = (
+                0.01 * part.error.max() + needed if doubt < 0.1 * part.error.max() < math.inf else expected
+            )
+        if part and np.isfinite(part.error).all() and (sharp or narrow):
+            done.append([*vars(part).values()])
         elif narrow:
             break
         else:
-            pending += [(low, centre), (centre, high)]
+            pending += [(low, centre, expected), (centre, high, expected)]
         if not pending:
             return Pieces(*np.hstack(done))
     raise Unproven(centre)
 
 
-def _enclose_part(
-    expand: Callable[[Interval, int], list[Series]], low: float, high: float, order: int
-) -> np.ndarray | None:
-    centre = (low + high) / 2
+def _least_size(target: Target, x: float) -> float:
     try:
-        over_part = expand(iv.mpf([low, high]), order + 1)
-        at_centre = expand(iv.mpf(centre), order) if order else [[], [], []]
+        return float(abs(target.expand(Box.of(x), 1)[0]).low)
     except Singular:
-        return None
-    edges = np.linspace(low, high, _PIECES + 1)
-    radius = max(centre - low, high - centre) * SLACK
+        raise Unproven(x) from None
+
+
+def _radius(low: float, high: float) -> float:
+    return max((low + high) / 2 - low, high - (low + high) / 2) * SLACK
+
+
+@lru_cache(4096)
+def _remainder(target: Target, low: float, high: float, order: int) -> float:
+    """Lagrange's form: the coefficient is taken somewhere in the part."""
+    try:
+        last = target.expand(Box.of(low, high), order + 1)[order]
+        return (last * Box.of(_radius(low, high)) ** order).magnitude
+    except Singular:
+        return math.inf
+
+
+@lru_cache(4096)
+def _model(target: Target, low: float, high: float, order: int) -> tuple[np.ndarray, float]:
+    """The target as a polynomial in (x - centre) / radius, and how far it may be from that."""
+    box = Box.of((low + high) / 2) if order else Box.of(low, high)
+    scales = itertools.accumulate([Box.of(_radius(low, high))] * order, operator.mul, initial=Box.of(1))
+    try:
+        terms = [term * scale for term, scale in zip(target.expand(box, order or 1), scales)]
+    except Singular:
+        return np.array([Decimal(0)]), math.inf
+    doubt = sum(float(term.width) for term in terms) + (_remainder(target, low, high, order) if order else 0)
+    return np.array([term.middle for term in terms]), doubt * SLACK
+
+
+def _enclose_part(
+    target: Target,
+    numerator: Sequence[float],
+    denominator: Sequence[float],
+    low: float,
+    high: float,
+    order: int,
+    count: int,
+) -> tuple[Pieces, float]:
+    """The bounds on `count` pieces, and how much of the error is only doubt about the target."""
+    f, doubt = _model(target, low, high, order)
+    centre, radius = (low + high) / 2, _radius(low, high)
+    t = np.array([Decimal(centre) - Decimal(target.centre), Decimal(radius)])
+    t = np.convolve(t, t) if target.power == 2 else t
+    (p, p_doubt), (q, q_doubt) = _composed(numerator, t), _composed(denominator, t)
+    edges = np.linspace(low, high, count + 1)
     offsets = (edges - centre) / radius
-    ranges = []
-    for coefficients, last in zip(at_centre, over_part):
-        # Lagrange's form: the last term's coefficient is taken somewhere in the part.
-        terms = [term * iv.mpf(radius) ** k for k, term in enumerate([*coefficients, last[order]])]
-        known = np.array([float(series.middle(term)) for term in terms[: order or 1]])
-        doubt = sum(series.magnitude(term - float(k)) for term, k in zip(terms, [*known, 0.0]))
-        if not np.isfinite([doubt, *known]).all():
-            return None
-        # Between two edges a polynomial strays from its chord by at most h^2 / 8 of its second derivative.
-        bend = sum(k * (k - 1) * abs(term) for k, term in enumerate(known))
-        spread = doubt + bend * np.diff(offsets) ** 2 / 8 + 1e-14 * np.abs(known).sum()
-        values = np.polyval(known[::-1], offsets)
-        left, right = np.abs(values[:-1]), np.abs(values[1:])
-        least = np.where(np.sign(values[:-1]) == np.sign(values[1:]), np.minimum(left, right) - spread, 0)
-        ranges.append((np.maximum(least, 0), np.maximum(left, right) + spread, doubt))
-    (_, error, doubt), (least, greatest, value_doubt), (least_q, _, _) = ranges
-    sharp = doubt <= 0.002 * error.mean() + 1e-21 * greatest.min() and value_doubt <= 0.01 * greatest.mean()
-    if least_q.min() > 0 and (sharp or not order):
-        return np.array([edges[:-1], edges[1:], error, least, greatest, least_q])
-    return None
-
-
-def computed_error(
-    pieces: Pieces, target: Target, numerator: Sequence[float], denominator: Sequence[float], dtype: str
-) -> np.ndarray:
-    """On each piece, a bound on |computed p / computed q - target|. The division's rounding is left out."""
-    u = unit_roundoff(dtype)
-    t = (pieces.low + pieces.high) / 2 - target.centre
-    radius = (pieces.high - pieces.low) / 2 + 1e-15 * (np.abs(t) + abs(target.centre))
-    t_error = u * (np.abs(t) + radius) if target.centre else np.zeros_like(t)
     with np.errstate(all="ignore"):
-        if target.power == 2:
-            size = np.abs(t) + radius
-            t_error = t_error * (2 * size + t_error) + _rounding((size + t_error) ** 2, dtype)
-            t, radius = t * t, radius * (np.abs(t) + size) * SLACK
-        p_error, q_error = (_horner_error(c, t, radius, t_error, dtype) for c in (numerator, denominator))
-        room = pieces.least_q - q_error
-        total = pieces.error + (p_error + (pieces.greatest + pieces.error) * q_error) / room
-    return np.where((room > 0) & np.isfinite(total), total * SLACK, np.inf)
+        least, greatest = _sizes(f, offsets, doubt)
+        least_q, _ = _sizes(q, offsets, q_doubt)
+        residual = np.polysub(p[::-1], np.convolve(q, f)[::-1])[::-1]
+        _, error = _sizes(residual, offsets, p_doubt + 2 * q_doubt * float(sum(abs(f))))
+        error = np.nan_to_num(error / least_q * SLACK + doubt, nan=np.inf, posinf=np.inf)
+    return Pieces(edges[:-1], edges[1:], error, least, greatest), doubt
 
 
-def _horner_error(
-    coefficients: Sequence[float], t: np.ndarray, radius: np.ndarray, t_error: np.ndarray, dtype: str
-) -> np.ndarray:
-    """The exact partial sum lies in `value` +- `spread`, and the computed one within `error` of it."""
-    value, spread, error = np.full_like(t, coefficients[-1]), np.zeros_like(t), np.zeros_like(t)
-    for coefficient in reversed(coefficients[:-1]):
-        size = np.abs(value) + spread
-        error = error * (np.abs(t) + radius + t_error) + size * t_error
-        spread = spread * np.abs(t) + size * radius + 1e-15 * (np.abs(value * t) + abs(coefficient))
-        value = value * t + coefficient
-        error = error + _rounding(np.abs(value) + spread + error, dtype)
-    return error
+def _composed(coefficients: Sequence[float], t: np.ndarray) -> tuple[np.ndarray, float]:
+    """A polynomial of the polynomial t, and a bound on what rounding the decimals did to it."""
+    total, size, reach = np.array([Decimal(coefficients[-1])]), abs(Decimal(coefficients[-1])), sum(abs(t))
+    for coefficient in map(Decimal, reversed(coefficients[:-1])):
+        total, size = np.convolve(total, t), size * reach + abs(coefficient)
+        total[0] += coefficient
+    return total, 1e-60 * float(size)
 
 
-def _rounding(size: np.ndarray, dtype: str) -> np.ndarray:
-    """The most that rounding changes a number no larger than `size`: half a unit in its last place."""
-    info = np.finfo(dtype)
-    half_ulp = np.ldexp(unit_roundoff(dtype), np.frexp(size * SLACK)[1] - 1)
-    return np.where(size < float(info.max), np.maximum(half_ulp, float(info.smallest_subnormal)), np.inf)
+def _sizes(polynomial: np.ndarray, offsets: np.ndarray, doubt: float) -> tuple[np.ndarray, np.ndarray]:
+    """Its least and greatest magnitude between each two offsets, which lie in [-1, 1]."""
+    known = polynomial.astype(float)
+    # Between two points a polynomial strays from its chord by at most h^2 / 8 of its second derivative.
+    bend = sum(k * (k - 1) * abs(term) for k, term in enumerate(known))
+    rounding = 1e-15 * len(known) * sum(np.abs(known))
+    spread = doubt + bend * np.diff(offsets) ** 2 / 8 + rounding
+    values = np.polyval(known[::-1], offsets)
+    left, right = np.abs(values[:-1]), np.abs(values[1:])
+    least = np.where(np.sign(values[:-1]) == np.sign(values[1:]), np.minimum(left, right) - spread, 0)
+    return np.maximum(least, 0), np.maximum(left, right) + spread

@@ -12,6 +12,7 @@ from tvmlite.ir._attrs import Attrs
 from tvmlite.ir._expr import Call, Constant, Expr, Tuple, TupleWrapper, as_operands
 from tvmlite.ir._op import (
     COMPUTE,
+    FAST_MATH,
     IS_VIEW,
     PATTERN,
     READS_INSIDE,
@@ -21,9 +22,12 @@ from tvmlite.ir._op import (
     TYPE_RULE,
     Op,
     OpPattern,
+    own_attrs,
 )
-from tvmlite.ir._types import TupleType, Type, nest_like, tensor_types
+from tvmlite.ir._types import TupleType, Type, flatten, nest_like, tensor_types
 from tvmlite.mathlib._scalar_kernel import kernel_of_record
+from tvmlite.ops._fast_computes import with_fast_math
+from tvmlite.ops._reserved import RESERVED
 from tvmlite.te._bounds import require_reads_inside
 from tvmlite.topi._elementwise import map_kernel
 
@@ -60,6 +64,8 @@ def define(
     parameters = list(signature.parameters.values())
     if len(parameters) < num_inputs or any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
         raise InputError(f"the compute of {name} must name its {num_inputs} input(s), then each attribute")
+    if FAST_MATH in signature.parameters:
+        raise InputError(f"the attribute {FAST_MATH} is FastMath's own; give that of {name} another name")
     # Whatever can be refused comes first: a name that is registered is spent.
     if schedule is not None and not _takes_one_argument(schedule):
         raise InputError(
@@ -75,6 +81,8 @@ def define(
         op.add_argument(parameter.name, "Tensor", "")
     op.attr_defaults = {p.name: defaults.get(p.name, REQUIRED) for p in parameters[num_inputs:]}
     is_built_in = str(getattr(compute, "__module__", "")).startswith("tvmlite.topi.")
+    if is_built_in:
+        op._mark_built_in(gives_way=name not in RESERVED)
 
     def type_rule(arg_types: Sequence[Type], attrs: Attrs) -> Type:
         for parameter, type_ in zip(parameters, arg_types):
@@ -171,12 +179,14 @@ def apply_compute(op: Op, attrs: Attrs, inputs: Sequence[Any], result: Type) -> 
     """The te tensors of a call's result, checked against its type since users' rules may disagree."""
     if not op.has_attr(COMPUTE):
         raise InputError(f"op {op.name} has no compute rule; give it one with relay.op.register_compute")
-    outputs = op.get_attr(COMPUTE)(attrs, list(inputs), result)
+    outputs = op.get_attr(COMPUTE)(own_attrs(attrs), list(inputs), result)
     outputs = [outputs] if isinstance(outputs, te.Tensor) else list(outputs)
     if [output.type for output in outputs] != list(tensor_types(result)):
         raise TypeCheckError(f"the compute of {op.name} gives {outputs}, but its type rule gives {result}")
     if op._rules[COMPUTE][1] > 0:  # From register_compute, so the type rule has not seen it.
         require_reads_inside(outputs)
+    if FAST_MATH in attrs:
+        outputs = with_fast_math(op, attrs[FAST_MATH], flatten(list(inputs)), outputs)
     return nest_like(result, iter(outputs))
 
 
@@ -195,15 +205,16 @@ def define_view(
 
 
 def register_approximation(name: str, record: Any) -> Builder:
-    """Register a fitted approximation as an elementwise op on float32 and float16. It fuses like any other.
+    """Register a fitted approximation as an elementwise op on its dtype. It fuses like any other.
 
+    A float32 fit serves float16 too.
     `record` is what `tvmlite.approx.fit` returns, or the path of what `tvmlite coeffs fit` wrote.
     """
     kernel = kernel_of_record(record)
 
     def compute(data: te.Tensor) -> te.Tensor:
-        if computed_in(data.dtype) != "float32":
-            raise TypeCheckError(f"it was fitted for float32, not {data.dtype}; cast with astype")
+        if computed_in(data.dtype) != kernel.dtype:
+            raise TypeCheckError(f"it was fitted for {kernel.dtype}, not {data.dtype}; cast with astype")
         return map_kernel(kernel, data)
 
     return define(name, compute, pattern=OpPattern.ELEMWISE, description="A fitted approximation.")

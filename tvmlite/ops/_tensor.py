@@ -15,6 +15,7 @@ from tvmlite.arith._truth import is_users_call
 from tvmlite.ir._op import OpPattern
 from tvmlite.ops._define import Builder, define
 from tvmlite.topi import _elementwise as _formulas
+from tvmlite.topi import _fast_expression
 from tvmlite.topi import _reduction as _reductions
 from tvmlite.topi._forms import warn_of_clash
 from tvmlite.topi._reduction import reduced_axes
@@ -33,26 +34,28 @@ def _elementwise(
     )
 
 
-def _of_operator(name: str, compute: Callable[..., Any]) -> Builder:
+def op_of_operator(name: str, compute: Callable[..., Any]) -> Builder:
     if name not in FUNCTIONS:  # The fast form of one.
         return _elementwise(name, compute, support_level=1)
     function = FUNCTIONS[name]
+    intrinsic = function.intrinsic
 
     def reference(*operands: np.ndarray) -> np.ndarray:
-        assert function.intrinsic is not None
-        return function.intrinsic.evaluate(
-            *(x.astype(computed_in(x.dtype.name), copy=False) for x in operands)
-        )
+        assert intrinsic is not None
+        if intrinsic.takes_float16:
+            return intrinsic.evaluate(*operands)
+        return intrinsic.evaluate(*(x.astype(computed_in(x.dtype.name), copy=False) for x in operands))
 
     return _elementwise(
-        name, compute, function.listing.support_level, function.arity, function.intrinsic and reference
+        name, compute, function.listing.support_level, function.arity, intrinsic and reference
     )
 
 
-ELEMENTWISE = {name: _of_operator(name, compute) for name, compute in _formulas.OPERATORS.items()}
+ELEMENTWISE = {name: op_of_operator(name, compute) for name, compute in _formulas.OPERATORS.items()}
 clip, cast, reinterpret, elemwise_sum = (
     _elementwise(name, getattr(_formulas, name)) for name in ("clip", "cast", "reinterpret", "elemwise_sum")
 )
+fast_expression = _elementwise("fast_expression", _fast_expression.fast_expression)
 copy = _elementwise("copy", _formulas.OPERATORS["identity"])
 cast_like = define(
     "cast_like", _formulas.cast_like, pattern=OpPattern.ELEMWISE, num_inputs=2, support_level=3

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from processes import finish, run_python, start_python
@@ -22,19 +23,33 @@ PRODUCTS = [(m, n, k) for m in (*range(1, 8), 140) for n in (4, 17, 33, 50, 70) 
 PRODUCTS += [(7, 20, k) for k in (0, 1023, 1024, 1025, 3000)]
 
 
+def narrow_products():
+    """One for each form of narrow panels. The float16 weights are every finite value."""
+    rng, x = np.random.default_rng(2), relay.var("x", shape=("m", 62))
+    halves = np.arange(2**16, dtype="uint16").view("float16")
+    floats = [
+        halves[np.isfinite(halves)].reshape(-1, 62),
+        rng.normal(size=(70, 62)).astype(ml_dtypes.bfloat16),
+    ]
+    weights = [relay.const(each.astype("float32")) for each in floats]
+    for count in (256, 16):
+        integers, zero = (relay.const(rng.integers(0, count, (70, n), "uint8")) for n in (62, 4))
+        weights.append(relay.qnn.dequantize(integers, relay.const(rng.random((70, 4))), zero, block_size=16))
+    return relay.Tuple([nn.dense(x, weight) for weight in weights])
+
+
 def build():
     a, b = relay.var("a", shape=("m", "k")), relay.var("b", shape=("n", "k"))
     weight = relay.const(np.random.default_rng(0).normal(size=(70, 130, 3, 3)))
     image = relay.var("image", shape=(1, 130, 5, 5))
     rows = [nn.softmax(a), nn.softmax(a.astype("float64")), relay.sum(a, -1), relay.erf(a) * relay.exp(a)]
     with relay.build_config(opt_level=3, required_pass=["FastMath"]), tvmlite.runtime.build_batch():
-        return [
-            relay.build(y) for y in (nn.dense(a, b), relay.Tuple(rows), nn.conv2d(image, weight, padding=1))
-        ]
+        programs = nn.dense(a, b), relay.Tuple(rows), nn.conv2d(image, weight, padding=1), narrow_products()
+        return list(map(relay.build, programs))
 
 
 def results():
-    product, rows, convolution = build()
+    product, rows, convolution, narrow = build()
     normal = np.random.default_rng(1).standard_normal
     for m, n, k in PRODUCTS:
         yield from product.run(normal((m, k), "float32"), normal((n, k), "float32"))
@@ -47,6 +62,8 @@ def results():
         yield from rows.run(x)
         yield from (fastmath.softmax(x), fastmath.tanh(x), fastmath.sigmoid(x.astype("float64")))
     yield from convolution.run(normal((1, 130, 5, 5), "float32"))
+    for m in (1, 7, 20):
+        yield from narrow.run(normal((m, 62), "float32"))
 
 
 @pytest.fixture(scope="module")

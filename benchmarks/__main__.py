@@ -13,6 +13,7 @@ BENCHMARKS = {
     "kernels": (1, 2),
     "library": (1,),
     "matmul": (1,),
+    "weights": (1, 2),
     "tradeoff": (1,),
     "expressions": (1,),
     "overheads": (1,),

@@ -121,9 +121,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 def _compare(arguments: argparse.Namespace) -> None:
     if arguments.weights and (arguments.rtol, arguments.atol) != (None, None):
-        raise InputError(
-            "--rtol and --atol compare FastMath, and --weights the weights; give only one"
-        )
+        raise InputError("--rtol and --atol compare FastMath, and --weights the weights; give only one")
     inputs = read_inputs(arguments.inputs)
     with Progress().shown() as progress, PassContext(instruments=[progress], config=math_config(arguments)):
         module = load_program(arguments.model, arguments.shape)

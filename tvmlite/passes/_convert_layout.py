@@ -130,6 +130,8 @@ def ConvertLayout(desired_layouts: Mapping[str, Sequence[str]] | None = None) ->
     desired = {
         name: layouts for name, layouts in (desired_layouts or {}).items() if not is_absent(f"relay.{name}")
     }
+    if "qnn.conv2d" in desired:  # In a program, it is an nn.conv2d.
+        desired.setdefault("nn.conv2d", desired.pop("qnn.conv2d"))
     for name, layouts in desired.items():
         attrs = Op.get(name).attr_defaults or {}
         if _layout_key(attrs) is None:

@@ -52,5 +52,5 @@ def build(
         file._warn_if_unused(filter(None, (workload_of(function) for _, function in graph.kernels.values())))
     # Passes may drop an op, and with it an assumption that the rest of the program leans on.
     facts = facts_of(prepared["main"], optimised["main"])
-    plan = Plan(graph.inputs, graph.params, graph.outputs, graph.steps, facts, code.digest)
+    plan = Plan(graph.inputs, graph.params, graph.outputs, graph.steps, facts, code.digest, graph.states)
     return CompiledModule(Contents(code, _native.request(code), plan, graph.weights, mod_name))

@@ -1,6 +1,7 @@
 """From fused groups to loop functions."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from tvmlite import ops as op
@@ -10,11 +11,12 @@ from tvmlite.arith._facts import Fact
 from tvmlite.arith._walk import post_order
 from tvmlite.driver._generic_groups import generic_form
 from tvmlite.driver._registered import as_scheduled, with_registered_schedule
+from tvmlite.driver._state import Growth, is_view_of_first_parameter, with_room
 from tvmlite.driver._tuned import TuningFile
 from tvmlite.errors import UnsupportedError
-from tvmlite.ir._expr import Call, Constant, Expr, Function, If, Tuple, TupleGetItem
+from tvmlite.ir._expr import Call, Constant, Expr, Function, If, Tuple, TupleGetItem, Var
 from tvmlite.ir._infer import infer_expr
-from tvmlite.ir._op import COMPUTE, IS_VIEW, READS_INSIDE, Op
+from tvmlite.ir._op import COMPUTE, READS_INSIDE, Op
 from tvmlite.ir._printer import UniqueNames
 from tvmlite.ir._structural import structural_hash
 from tvmlite.ir._traversal import operands
@@ -92,16 +94,20 @@ def tensors_in(value: Expr) -> list[Expr]:
     ]
 
 
-def lower_main(main: Function) -> Function:
+def lower_main(main: Function, growths: Sequence[Growth] = ()) -> Function:
     """`main`, with each fused group as a `call_tir` to its loops, or as a reshape if it only changes a shape.
 
-    Equal groups share one loop function.
+    Equal groups share one loop function. The tensors of `growths` take the type of their storage.
     """
     if not all(isinstance(param.checked_type, TensorType) for param in main.params):
         raise NeedsInterpreter("a function that takes a tuple")
     names, lowered = UniqueNames(), dict[Any, PrimFunc]()
-    done: dict[Expr, Expr] = {}
+    state = {node: growth for growth in growths for node in (growth.past, growth.present)}
+    params = {x: Var(x.name_hint, state[x].storage) if x in state else x for x in main.params}
+    done: dict[Expr, Expr] = dict(params)  # type: ignore[arg-type]
     for node in post_order(main.body, operands):
+        if node in params:
+            continue
         if isinstance(node, If):
             raise NeedsInterpreter("an if whose condition is known only at run time")
         args = [done[child] for child in operands(node)]
@@ -119,22 +125,24 @@ def lower_main(main: Function) -> Function:
         if is_view_of_first_parameter(group):
             done[node] = op.reshape(args[0], node.checked_type.shape, allowzero=True)
             continue
-        group, values = generic_form(group)
-        if (key := _identity_of(group)) not in lowered:
+        leaves = [leaf for arg in node.args for leaf in tensors_in(arg)] if state else []
+        room = {n: state[leaf].room_around(leaf) for n, leaf in enumerate(leaves) if leaf in state}
+        growth = state.get(node)
+        group, values = (group, {}) if room else generic_form(group)
+        if (key := (_identity_of(group), tuple(room.items()), growth and growth.spare)) not in lowered:
             name = "_".join(["fused", *(call.op.name.replace(".", "_") for call in calls)])
-            lowered[key] = lower_group(group, names.fresh(name[:_LONGEST_NAME], separator="_"))
+            name = names.fresh(name[:_LONGEST_NAME], separator="_")
+            loops = (
+                growth.appending(lower_group(growth.new_part(), name)) if growth else lower_group(group, name)
+            )
+            lowered[key] = with_room(loops, room)
         attrs = {"func": lowered[key], "sizes": with_sizes(tuple(lowered[key]._sizes), values)}
         call = Call(CALL_TIR, [leaf for arg in args[:-1] for leaf in tensors_in(arg)], attrs)
         is_lone_field = len(lowered[key]._results) == 1 and not isinstance(node.checked_type, TensorType)
         done[node] = Tuple([call]) if is_lone_field else call
-    return infer_expr(main.with_body(done[main.body]))
-
-
-def is_view_of_first_parameter(group: Function) -> bool:
-    node = group.body
-    while isinstance(node, Call) and node.op.get_attr(IS_VIEW):
-        node = node.args[0]
-    return node in group.params[:1]
+    return infer_expr(
+        Function(params.values(), done[main.body], None if state else main.ret_type, attrs=main.attrs)
+    )
 
 
 def _identity_of(group: Function) -> Any:

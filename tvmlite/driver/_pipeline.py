@@ -9,6 +9,7 @@ from tvmlite import passes
 from tvmlite.driver._lower import lower_main, scheduled
 from tvmlite.driver._plan import Graph, plan_graph, with_instances
 from tvmlite.driver._sources import cached_code_of, fresh_code_of
+from tvmlite.driver._state import find_growths
 from tvmlite.errors import InputError
 from tvmlite.ir._declared import with_known_sizes
 from tvmlite.ir._expr import Constant, Function, Var
@@ -101,7 +102,8 @@ def lower(
 ) -> Lowering:
     """The second half of `build`, short of compiling. `schedule` takes the place of `scheduled`."""
     fused = in_groups(main)
-    lowered = lower_main(fused)
-    graph = plan_graph(lowered, f"tvmgen_{mod_name}_")
+    growths = find_growths(fused)
+    lowered = lower_main(fused, growths)
+    graph = plan_graph(lowered, f"tvmgen_{mod_name}_", growths)
     code = fresh_code_of(graph.kernels, schedule) if schedule else cached_code_of(graph.kernels, scheduled)
     return Lowering(fused, lowered, graph, with_instances(code, graph))

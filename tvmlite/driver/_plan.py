@@ -10,13 +10,14 @@ import numpy as np
 from tvmlite.arith._dims import Size
 from tvmlite.arith._walk import post_order
 from tvmlite.codegen._build import require_known_sizes
+from tvmlite.driver._state import Growth
 from tvmlite.errors import InputError
 from tvmlite.ir._expr import Call, Constant, Expr, Function, Tuple, TupleGetItem, Var
 from tvmlite.ir._printer import UniqueNames
-from tvmlite.ir._types import flatten, nest_like, tensor_types
+from tvmlite.ir._types import flatten, nest_like, tensor_types, with_sizes
 from tvmlite.ops._call_tir import CALL_TIR
 from tvmlite.runtime._code import Code
-from tvmlite.runtime._plan import Port, Step
+from tvmlite.runtime._plan import Port, State, Step
 from tvmlite.tir._nodes import PrimFunc
 
 
@@ -32,18 +33,22 @@ class Graph:
     kernels: dict[str, tuple[str, PrimFunc]]
     # The names under which steps call a kernel at other sizes than its own symbols: its name, and those.
     instances: dict[str, tuple[str, dict[Size, Size]]] = field(default_factory=dict)
+    states: list[State] = field(default_factory=list)
 
 
-def plan_graph(main: Function, prefix: str) -> Graph:
+def plan_graph(main: Function, prefix: str, growths: Sequence[Growth]) -> Graph:
     names, entries = UniqueNames(), UniqueNames()
     numbers = itertools.count()
     graph = Graph([], [], [], [], {}, {})
     buffers: dict[Expr, Any] = {}
+    pasts = {growth.past.name_hint: growth.past for growth in growths}
     for param in main.params:
         if names.fresh(param.name_hint) != param.name_hint:
             raise InputError(f"two inputs are called {param.name_hint!r}; give each its own name")
         buffers[param] = next(numbers)
-        graph.inputs.append(Port(param.name_hint, param.checked_type, buffers[param]))
+        graph.inputs.append(
+            Port(param.name_hint, pasts.get(param.name_hint, param).checked_type, buffers[param])
+        )
 
     func_names: dict[PrimFunc, str] = {}
     needed: list[Size] = []
@@ -79,11 +84,14 @@ def plan_graph(main: Function, prefix: str) -> Graph:
                 assert isinstance(node, Var)
 
     results = flatten(buffers[main.body])
-    types = list(tensor_types(main.body.checked_type))
+    no_room: dict[Size, Size] = {growth.spare: 0 for growth in growths}
+    types = [with_sizes(type_, no_room) for type_ in tensor_types(main.body.checked_type)]
     output_names = _output_names(main, len(results))
     graph.outputs = [Port(*fields) for fields in zip(output_names, types, results)]
     needed += [size for port in (*graph.inputs, *graph.outputs) for size in port.type.shape]
-    require_known_sizes(needed, [port.type for port in graph.inputs])
+    require_known_sizes(with_sizes(tuple(needed), no_room), [port.type for port in graph.inputs])
+    inputs = {port.name: number for number, port in enumerate(graph.inputs)}
+    graph.states = [State(inputs[x.past.name_hint], x.output, x.axis, x.spare.name) for x in growths]
     _mark_last_uses(graph)
     return graph
 

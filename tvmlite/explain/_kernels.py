@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from tvmlite.arith._walk import post_order
-from tvmlite.driver._lower import is_view_of_first_parameter, op_calls
+from tvmlite.driver._lower import op_calls
 from tvmlite.driver._pipeline import Lowering
+from tvmlite.driver._state import is_view_of_first_parameter
 from tvmlite.explain._vectorisation import COPIED, InnerLoop
 from tvmlite.ir._expr import Call, Expr, Function
 from tvmlite.ir._traversal import operands

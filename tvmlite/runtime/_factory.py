@@ -40,7 +40,10 @@ class CompiledModule:
         return {port.name: port.type for port in self._plan.outputs}
 
     def run(self, /, *args: Any, **kwargs: Any) -> list[np.ndarray]:
-        """New arrays holding the outputs for these inputs. Several threads may call it at once."""
+        """The outputs for these inputs, in arrays that no later call changes. Threads may call it at once.
+
+        State that is fed back grows in place, and is then read-only (docs/state.md).
+        """
         if not hasattr(self._per_thread, "session"):
             self._per_thread.session = Session(self._plan, self.lib, self._contents.params)
         names = [port.name for port in self._plan.inputs]

@@ -5,7 +5,7 @@ It is plain data, and its JSON form is part of the export format (docs/formats.m
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tvmlite.arith._dims import Size, substitute
@@ -14,7 +14,7 @@ from tvmlite.arith._size_json import shared_parts, size_from_json, size_to_json
 from tvmlite.errors import FormatError
 from tvmlite.ir._types import TensorType, with_sizes
 
-GRAPH_VERSION = 2  # Version 1 had no "parts".
+GRAPH_VERSION = 3  # Version 1 had no "parts", and 2 no "states".
 
 
 def _type_to_json(type_: TensorType) -> dict[str, Any]:
@@ -95,6 +95,19 @@ class Step:
 
 
 @dataclass(frozen=True)
+class State:
+    """An output that is an input extended along `axis`, each by its position. Their buffers are one memory.
+
+    There the axis is longer than the output's, by the size called `spare`.
+    """
+
+    input: int
+    output: int
+    axis: int
+    spare: str
+
+
+@dataclass(frozen=True)
 class Plan:
     inputs: list[Port]
     params: list[Port]
@@ -102,6 +115,7 @@ class Plan:
     steps: list[Step]
     facts: list[Fact]
     library: str  # The digest of the kernels that the steps call. Others could overrun these buffers.
+    states: list[State] = field(default_factory=list)
 
     def to_json(self) -> str:
         with shared_parts() as parts:
@@ -113,10 +127,17 @@ class Plan:
             }
             facts = [_fact_to_json(fact) for fact in self.facts]
         steps = [vars(step) for step in self.steps]
-        return json.dumps(
-            {"version": GRAPH_VERSION, "library": self.library, **ports, "steps": steps, "facts": facts}
-            | {"parts": parts}
-        )
+        data = {
+            "version": 2,
+            "library": self.library,
+            **ports,
+            "steps": steps,
+            "facts": facts,
+            "parts": parts,
+        }
+        if self.states:  # Without any, earlier releases can still read it.
+            data |= {"version": GRAPH_VERSION, "states": [vars(state) for state in self.states]}
+        return json.dumps(data)
 
     @staticmethod
     def from_json(text: str) -> "Plan":
@@ -129,9 +150,9 @@ class Plan:
                         for role in ("inputs", "params", "outputs")
                     )
                     facts = [_fact_from_json(item) for item in data["facts"]]
-                return Plan(
-                    inputs, params, outputs, [Step(**step) for step in data["steps"]], facts, data["library"]
-                )
+                steps = [Step(**step) for step in data["steps"]]
+                states = [State(**state) for state in data.get("states", ())]
+                return Plan(inputs, params, outputs, steps, facts, data["library"], states)
         except (ValueError, KeyError, TypeError) as error:
             raise FormatError(
                 f"this is not a graph from tvmlite's relay.build ({error!r}); build the program again"

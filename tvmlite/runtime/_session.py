@@ -8,6 +8,8 @@ import numpy as np
 
 from tvmlite.arith import _dims
 from tvmlite.errors import InputError
+from tvmlite.ir._arrays import with_plain_bools
+from tvmlite.runtime import _state
 from tvmlite.runtime._aligned import aligned_empty
 from tvmlite.runtime._inputs import bind_sizes, check_facts, checked_array, dense
 from tvmlite.runtime._library import Module, index_error
@@ -38,6 +40,11 @@ class Session:
         self._run = prebuilt("steps").run
         self._laid_out_for: Any = None
         self._output_shapes: list[tuple[int, ...]] = []
+        self._storage_shapes: list[tuple[int, ...]] = []
+        self._copies: list[tuple[np.ndarray, np.ndarray]] = []  # A run starts by bringing these pasts in.
+        self._storages: list[np.ndarray] = []
+        self._spares = [_dims.symbol(state.spare) for state in plan.states]
+        self._is_state = {state.input for state in plan.states}
         for port in plan.params:
             if port.name in params:
                 self.attach(port, params[port.name])
@@ -71,48 +78,86 @@ class Session:
     def attach(self, port: Port, array: np.ndarray | None) -> None:
         self._windows[port.buffer].show(array)
 
-    def prepare(self, inputs: Sequence[np.ndarray], threads: int) -> list[np.ndarray]:
-        """Get ready to run on these dense inputs. Returns the arrays that a run will fill."""
-        if (shapes := [array.shape for array in inputs], threads) != self._laid_out_for:
-            self._lay_out(shapes, threads)
-        owners = {port.buffer: array for port, array in zip(self.plan.inputs, inputs)}
-        for port, array in zip(self.plan.inputs, inputs):
-            self.attach(port, array)
+    def prepare(
+        self, inputs: Sequence[np.ndarray], threads: int, tips: Sequence[Any] = ()
+    ) -> list[np.ndarray]:
+        """Get ready to run on these inputs, dense but for state. Returns the arrays that a run will fill.
+
+        `tips` are what `_state.claim` says of each state. If any was fed back, all get room to grow.
+        """
+        if (shapes := [array.shape for array in inputs], threads, any(tips)) != self._laid_out_for:
+            self._lay_out(shapes, threads, any(tips))
+        presents = self._attach_states(inputs, tips or [None] * len(self.plan.states))
+        owners = dict(presents)
+        for number, (port, array) in enumerate(zip(self.plan.inputs, inputs)):
+            if number not in self._is_state:
+                owners[port.buffer] = array
+                self.attach(port, array)
         outputs = []
         for port, shape in zip(self.plan.outputs, self._output_shapes):
             if port.buffer not in owners:
                 param = self._param_names.get(port.buffer)
                 owners[port.buffer] = self.params[param] if param else aligned_empty(shape, port.type.dtype)
                 self.attach(port, owners[port.buffer])
-            outputs.append(owners[port.buffer].reshape(shape))
+            owner = owners[port.buffer]
+            outputs.append(owner if port.buffer in presents else owner.reshape(shape))
         return outputs
 
-    def _lay_out(self, shapes: Sequence[tuple[int, ...]], threads: int) -> None:
+    def _attach_states(self, inputs: Sequence[np.ndarray], tips: Sequence[Any]) -> dict[int, np.ndarray]:
+        """Find or make the storage of each state. Returns the part of it that each output is, by buffer."""
+        presents, self._copies, self._storages = {}, [], []
+        for state, tip, shape in zip(self.plan.states, tips, self._storage_shapes):
+            past, port = inputs[state.input], self.plan.outputs[state.output]
+            if (storage := _state.storage_with(past, tip, shape)) is None:
+                storage = aligned_empty(shape, port.type.dtype)
+                self._copies.append((_state.start_of(storage, state.axis, past.shape[state.axis]), past))
+            self.attach(self.plan.inputs[state.input], storage)
+            self.attach(port, storage)
+            self._storages.append(storage)
+            length = self._output_shapes[state.output][state.axis]
+            presents[port.buffer] = _state.start_of(storage, state.axis, length)
+        return presents
+
+    def _lay_out(self, shapes: Sequence[tuple[int, ...]], threads: int, with_room: bool) -> None:
         self._laid_out_for = None
         sizes = bind_sizes((port.name, port.type, shape) for port, shape in zip(self.plan.inputs, shapes))
         check_facts(self.plan.facts, sizes)
         value = functools.cache(lambda size: _dims.substitute(size, sizes))
+        self._output_shapes = [tuple(map(value, port.type.shape)) for port in self.plan.outputs]
+        self._storage_shapes = []
+        for state, spare in zip(self.plan.states, self._spares):
+            shape, axis = self._output_shapes[state.output], state.axis
+            capacity = _state.capacity_for(shape[axis]) if with_room else shape[axis]
+            sizes[spare] = capacity - shape[axis]
+            self._storage_shapes.append((*shape[:axis], capacity, *shape[axis + 1 :]))
         self.arena.lay_out(value, threads)
         self._values[_THREADS] = threads
         for size, position in self._size_positions.items():
             self._values[position] = value(size)
-        self._output_shapes = [tuple(map(value, port.type.shape)) for port in self.plan.outputs]
-        self._laid_out_for = shapes, threads
+        self._laid_out_for = shapes, threads, with_room
 
     def run(self, steps: Any = None) -> None:
+        for target, past in () if steps else self._copies:
+            target[...] = with_plain_bools(past)
         try:
             self._run(steps or self.steps, self._values)
         except IndexError as error:
             raise index_error(*error.args) from None
 
     def call(self, values: Sequence[Any]) -> list[np.ndarray]:
-        """Run on the caller's own arrays, without copying them, and return arrays that nothing else holds."""
+        """Run on the caller's own arrays, without copying them, and return arrays that no call changes."""
         plan = self.plan
-        inputs = [dense(checked_array(port.name, x, port.type)) for port, x in zip(plan.inputs, values)]
+        inputs = [checked_array(port.name, x, port.type) for port, x in zip(plan.inputs, values)]
+        inputs = [x if number in self._is_state else dense(x) for number, x in enumerate(inputs)]
+        tips = [_state.claim(inputs[state.input]) for state in plan.states]
         try:
-            outputs = self.prepare(inputs, num_threads())
+            outputs = self.prepare(inputs, num_threads(), tips)
             self.run()
+            is_shared = any(tips)
+            for state, storage in zip(plan.states, self._storages):
+                _state.hand_out(outputs[state.output], storage if is_shared else None)
         finally:
+            self._copies, self._storages = [], []
             for port in (*plan.inputs, *(port for port in plan.outputs if port.buffer in self._computed)):
                 self.attach(port, None)
         fresh = set(self._computed)

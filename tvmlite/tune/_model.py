@@ -9,6 +9,7 @@ from tvmlite.arith._dims import Size
 from tvmlite.arith._walk import post_order
 from tvmlite.driver._lower import lower_main, workload_of
 from tvmlite.driver._pipeline import in_groups, run_passes
+from tvmlite.driver._state import find_growths
 from tvmlite.driver._tuned import TuningFile
 from tvmlite.errors import InputError
 from tvmlite.ir._expr import Call, Function
@@ -36,7 +37,9 @@ def _sizes_of(main: Function, inputs: Mapping[str, Any]) -> dict[Size, Size]:
 
 def _uses(main: Function, inputs: Mapping[str, Any]) -> list[Use]:
     """Each call of a kernel that the default rules would schedule."""
-    sizes, nodes = _sizes_of(main, inputs), post_order(lower_main(in_groups(main)).body)
+    growths = find_growths(fused := in_groups(main))
+    sizes = _sizes_of(main, inputs) | {growth.spare: 0 for growth in growths}
+    nodes = post_order(lower_main(fused, growths).body)
     calls = [node.attrs for node in nodes if isinstance(node, Call) and node.op is CALL_TIR]
     workloads = {function: workload_of(function) for function in {call.func for call in calls}}
     return [

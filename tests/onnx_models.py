@@ -57,6 +57,33 @@ def resnet50_with_random_weights(seed=0):
     return helper.make_model(graph, opset_imports=model.opset_import, ir_version=7)
 
 
+def mobilenet_v2_with_random_weights(seed=0):
+    """MobileNetV2 as PyTorch exports it: batch norms folded into the convolutions, and ReLU6 as Clip.
+
+    Its input is "image", of shape (1, 3, 224, 224).
+    """
+    g, random = GraphBuilder(), np.random.default_rng(seed)
+
+    def conv(x, inputs, outputs, size=1, stride=1, groups=1, is_linear=False):
+        shape = (outputs, inputs // groups, size, size)
+        weight = random.standard_normal(shape, "float32") * math.sqrt((2 - is_linear) / math.prod(shape[1:]))
+        bias = random.normal(0, 0.1, outputs).astype("float32")
+        x = g.Conv(x, weight, bias, group=groups, pads=[size // 2] * 4, strides=[stride] * 2)
+        return x if is_linear else g.Clip(x, 0.0, 6.0)
+
+    x, channels = conv(g.input("image", [1, 3, 224, 224]), 3, 32, size=3, stride=2), 32
+    stages = zip((16, 24, 32, 64, 96, 160, 320), (1, 2, 3, 4, 3, 3, 1), (1, 2, 2, 2, 1, 2, 1))
+    for outputs, blocks, first_stride in stages:
+        for stride in (first_stride, *[1] * (blocks - 1)):
+            wide = channels if outputs == 16 else 6 * channels
+            y = x if wide == channels else conv(x, channels, wide)
+            y = conv(conv(y, wide, wide, size=3, stride=stride, groups=wide), wide, outputs, is_linear=True)
+            x, channels = g.Add(x, y) if (stride, channels) == (1, outputs) else y, outputs
+    features = g.Flatten(g.GlobalAveragePool(conv(x, channels, 1280)))
+    weight = random.standard_normal((1000, 1280), "float32") / math.sqrt(1280)
+    return g.model(g.Gemm(features, weight, np.zeros(1000, "float32"), transB=1, outputs=["logits"]))
+
+
 def run_onnxruntime(model, inputs):
     """The outputs of a model, or of the file at a path."""
     options = onnxruntime.SessionOptions()

@@ -1,8 +1,8 @@
 """ConvertLayout: run convolutions and poolings in the layouts that you name.
 
-Each is wrapped in transposes, and the one after it sinks through elementwise ops, pooling, batch norm and
-concatenation until it meets the next one's and they cancel. The function's own types stay as they were. Sums
-are taken in another order, so rounding changes.
+Each is wrapped in transposes. The one after it sinks through elementwise ops, pooling, resizing, padding,
+slicing, reductions, batch norm and concatenation, until it meets the next one's, or one of the program's own,
+and they cancel. The function's own types stay as they were. Sums are taken in another order, so rounding changes.
 
 >>> from tvmlite import IRModule, relay
 >>> x, w = relay.var("x", shape=(1, 5, 5, 2)), relay.var("w", shape=(3, 3, 2, 8))
@@ -29,25 +29,51 @@ from tvmlite.ir._traversal import rewrite
 from tvmlite.ir._types import TensorType
 from tvmlite.ir.transform import Pass, register_pass
 from tvmlite.passes._base import typed_pass
+from tvmlite.topi._reduction import reduced_axes
 from tvmlite.topi._window import layout_order
 
 _Order = tuple[int, ...]  # The `axes` of the transpose from a tensor's own layout to its new one.
 _Choice = Callable[[Call], Sequence[str] | None]  # The layouts for a call's operands, or None to leave it.
-_ALONG_AN_AXIS = ("nn.bias_add", "nn.prelu", "nn.batch_norm")
+# These ops have an `axis`, and only their first operand is an image.
+_ALONG_AN_AXIS = ("nn.bias_add", "nn.prelu", "nn.batch_norm", "split", "repeat", "reverse")
+_REDUCTIONS = ("sum", "mean", "max", "min")
 
 
 def _layout_key(attrs: Mapping[str, Any]) -> str | None:
     return next((key for key in ("data_layout", "layout") if key in attrs), None)
 
 
+def _inverse(order: _Order) -> _Order:
+    return tuple(order.index(axis) for axis in range(len(order)))
+
+
+def _transposed(node: Expr, axes: Sequence[int]) -> Expr:
+    return node if list(axes) == sorted(axes) else op.transpose(node, axes)
+
+
+def _attrs_in(call: Call, order: _Order) -> dict[str, Any] | None:
+    """The attributes that change when the first operand is transposed. None for an op of another kind."""
+    attrs, rank = call.attrs, len(order)
+    if call.op_name in _ALONG_AN_AXIS and attrs.axis is not None:
+        return {"axis": order.index(attrs.axis % rank)}
+    if call.op_name == "nn.pad":
+        return {"pad_width": tuple(attrs.pad_width[axis] for axis in order)}
+    if call.op_name == "strided_slice":
+        axes = range(max(len(attrs.begin), len(attrs.end))) if attrs.axes is None else attrs.axes
+        return {"axes": tuple(order.index(axis % rank) for axis in axes)}
+    return None
+
+
 class _Conversion:
     def __init__(self, choose: _Choice) -> None:
         self.choose = choose
-        self.moved: dict[Expr, tuple[Expr, _Order]] = {}  # For each transpose that we put after an op.
+        self.moved: dict[Expr, tuple[Expr, _Order]] = {}  # For each transpose back from a new layout.
+        self.orders: set[_Order] = set()  # Those that have been chosen so far.
 
     def converted(self, node: Expr, order: _Order) -> Expr:
-        if node in self.moved and self.moved[node][1] == order:
-            return self.moved[node][0]
+        if node in self.moved and len(order) == node.checked_type.ndim:
+            inner, own = self.moved[node]
+            return _transposed(inner, [own.index(axis) for axis in order])
         if (rank := node.checked_type.ndim) == 0 or order == tuple(range(rank)):
             return node
         return op.transpose(op.expand_dims(node, 0, len(order) - rank) if rank < len(order) else node, order)
@@ -71,9 +97,8 @@ class _Conversion:
         if call.op_name == "concatenate" and isinstance(args[0], Tuple):
             parts = [self.converted(part, order) for part in args[0].fields]
             return op.concatenate(parts, order.index(attrs.axis % len(order)))
-        if call.op_name in _ALONG_AN_AXIS:
-            axis = order.index(attrs.axis % len(order))
-            return Call(call.op, [self.converted(args[0], order), *args[1:]], {**attrs, "axis": axis})
+        if args[0] in self.moved and (changed := _attrs_in(call, order)):
+            return Call(call.op, [self.converted(args[0], order), *args[1:]], {**attrs, **changed})
         # An op that is told about axes or shapes would need its attributes converted too.
         ignores_layout = call.op.pattern <= OpPattern.BROADCAST and attrs.keys().isdisjoint({"axis", "shape"})
         types = [node.checked_type for node in (call, *args)]
@@ -87,9 +112,27 @@ class _Conversion:
     def restored(self, inner: Expr, order: _Order) -> Expr:
         if order == tuple(sorted(order)):
             return inner
-        outer = op.transpose(inner, [order.index(axis) for axis in range(len(order))])
+        outer = op.transpose(inner, _inverse(order))
         self.moved[outer] = inner, order
         return outer
+
+    def own_transpose(self, call: Call) -> Expr | None:
+        """One of the program's own may cancel ours, or lead back from a new layout as ours do."""
+        (source,), rank = call.args, call.checked_type.ndim
+        axes = tuple(
+            reversed(range(rank)) if call.attrs.axes is None else (x % rank for x in call.attrs.axes)
+        )
+        if source in self.moved:
+            return self.converted(source, axes)
+        return self.restored(source, _inverse(axes)) if _inverse(axes) in self.orders else None
+
+    def reduced(self, call: Call) -> Expr:
+        (inner, order), attrs = self.moved[call.args[0]], call.attrs
+        axes = reduced_axes(len(order), attrs.axis, attrs.exclude)
+        changed = {"axis": tuple(sorted(map(order.index, axes))), "exclude": False}
+        kept = [axis for axis in order if attrs.keepdims or axis not in axes]
+        result = Call(call.op, [inner], {**attrs, **changed})
+        return self.restored(result, tuple(map(sorted(kept).index, kept)))
 
     def rule(self, _: Expr, node: Expr) -> Expr | None:
         if isinstance(node, TupleGetItem) and isinstance(node.tuple_value, Tuple):
@@ -98,15 +141,22 @@ class _Conversion:
         if not (isinstance(node, Call) and isinstance(node.op, Op)):
             return None
         if layouts := self.choose(node):
-            return self.restored(*self.in_layouts(node, *layouts))
+            inner, chosen = self.in_layouts(node, *layouts)
+            self.orders.add(chosen)
+            return self.restored(inner, chosen)
+        if node.op_name == "transpose":
+            return self.own_transpose(node)
+        if node.op_name in _REDUCTIONS and node.args[0] in self.moved:
+            return self.reduced(node)
         operands = node.args[0].fields if node.args and isinstance(node.args[0], Tuple) else node.args
         order = next((self.moved[operand][1] for operand in operands if operand in self.moved), None)
-        if order is None or (inner := self.following(node, order)) is None:
+        if order is None or (result := self.following(node, order)) is None:
             return None
-        if node.op_name != "nn.batch_norm":
-            return self.restored(inner, order)
-        result, *statistics = (TupleGetItem(inner, index) for index in range(3))
-        return Tuple([self.restored(result, order), *statistics])
+        if isinstance(node.checked_type, TensorType):
+            return self.restored(result, order)
+        # Batch norm's statistics are no images.
+        fields = (TupleGetItem(result, index) for index in range(len(node.checked_type.fields)))
+        return Tuple([self.restored(x, order) if x.checked_type.ndim == len(order) else x for x in fields])
 
 
 def with_layouts(function: Function, choose: _Choice) -> Function:

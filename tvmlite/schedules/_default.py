@@ -10,6 +10,7 @@ from tvmlite.schedules._operands import roles_in
 from tvmlite.schedules._product import schedule_product
 from tvmlite.schedules._reduction import schedule_reduction
 from tvmlite.schedules._rows import is_row_call, leading_axes, schedule_rows
+from tvmlite.schedules._window import is_window, schedule_window
 from tvmlite.tir._blocks import blocks_in, update_of
 from tvmlite.tir._nodes import Block, BufferStore, For, ForKind, PrimFunc, RowCall
 from tvmlite.tir._scheduling._schedule import Schedule
@@ -55,14 +56,17 @@ def default_schedule(function: PrimFunc, choose: Choose | None = None) -> Schedu
 
 def _by_rules(sch: Schedule, choose: Choose) -> Schedule:
     blocks = _unscheduled(sch)
-    products = [block for block in blocks if roles_in(sch.get(block))]
+    windows = [block for block in blocks if is_window(sch.get(block))]
+    products = [block for block in blocks if block not in windows and roles_in(sch.get(block))]
     if len(blocks) > 1:  # A product reads each operand many times, so it decides for itself what to inline.
-        sch.auto_inline(keep=[each for product in products for each in sch.get_producers(product)])
+        sch.auto_inline(keep=[each for block in (*windows, *products) for each in sch.get_producers(block)])
+    for window in windows:
+        sch = _attempt(sch, schedule_window, window, choose) or sch
     for product in products:
         sch = _attempt(sch, schedule_product, product, choose) or sch
-    if len(blocks) > 1 or products:
+    if len(blocks) > 1 or products or windows:
         blocks = _unscheduled(sch)
-    leading = 0 if products else leading_axes([sch.get(block) for block in blocks])
+    leading = 0 if products or windows else leading_axes([sch.get(block) for block in blocks])
     if leading and (by_rows := _attempt(sch, schedule_rows, blocks, leading, choose)):
         return by_rows
     for block in blocks:

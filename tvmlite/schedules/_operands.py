@@ -50,7 +50,7 @@ class Roles(NamedTuple):
         return self.rows == [self.column - 1] and self.column + 1 == self.terms[0]
 
 
-def _is_below(size: Size, limit: int) -> bool:
+def is_below(size: Size, limit: int) -> bool:
     return isinstance(size, int) and size < limit
 
 
@@ -68,7 +68,7 @@ def roles_in(block: Block) -> Roles | None:
     used = [{n for n, axis in enumerate(axes) if axis in x} for x in map(axes_in, operands_of(block))]
     if len(used := [each for each in used if each.intersection(terms)]) < 2:
         return None
-    wide = [n for n in spatial if not _is_below(extents[n], MIN_COLUMNS)]
+    wide = [n for n in spatial if not is_below(extents[n], MIN_COLUMNS)]
     # By custom B comes last. But in `B[k, j] * A[i, k]`, the result's own columns are the better choice.
     is_first = bool(wide) and used[0] - used[-1] == {wide[-1]} == {spatial[-1]}
     columns = [n for n in wide if n in used[0 if is_first else -1] and not all(n in each for each in used)]
@@ -80,7 +80,7 @@ def roles_in(block: Block) -> Roles | None:
     return Roles(batch, [n for n in others if n not in batch], columns[-1], terms, extents)
 
 
-def _producer_of(sch: Schedule, block: BlockRV, operand: Load) -> BlockRV | None:
+def producer_of(sch: Schedule, block: BlockRV, operand: Load) -> BlockRV | None:
     if operand.source in sch.mod["main"].params:
         return None
     return next((each for each in sch.get_producers(block) if operand.source in sch.get(each)._written), None)
@@ -92,7 +92,7 @@ def read_in_place(sch: Schedule, block: BlockRV) -> None:
     # From the last, since inlining one may put several in its place.
     for number in reversed(range(len(operands_of(sch.get(block))))):
         operand = operands_of(sch.get(block))[number]
-        producer, at = _producer_of(sch, block, operand), sizes_of(operand.children)
+        producer, at = producer_of(sch, block, operand), sizes_of(operand.children)
         node: Any = producer and sch.get(producer)
         if producer and at and (copy := sole_store(node.body)):
             source = substitute(copy.value, dict(zip((axis.var for axis in node.iter_vars), at)))
@@ -107,7 +107,7 @@ def suits_prebuilt_tile(block: Block) -> bool:
     assert update is not None
     if (update.combiner, update.total.dtype) != ("add", "float32") or not is_float_product(update.term):
         return False
-    is_wide = not _is_below(block.iter_vars[-2].extent, PANEL)
+    is_wide = not is_below(block.iter_vars[-2].extent, PANEL)
     return any(
         row_and_term_parts(a, row, column, term)
         and ((is_wide and isinstance(b, Load)) or panels_of(b, row, column, term))
@@ -134,7 +134,7 @@ def pack(sch: Schedule, block: BlockRV, width: int) -> list[BlockRV]:
         ):
             continue
         packers.append(packer := sch.cache_operand(block, number))
-        producer = _producer_of(sch, packer, operand)
+        producer = producer_of(sch, packer, operand)
         if producer and len(sch.get_consumers(producer)) == 1:
             with contextlib.suppress(ScheduleError):
                 sch.compute_inline(producer)

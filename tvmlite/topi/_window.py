@@ -78,7 +78,7 @@ class Window:
         count = len(size)
         check_layout(layout, "NC" + SPATIAL[count], len(shape))
         self.axes = [layout.index(letter) for letter in SPATIAL[count]]
-        self.size = size
+        self.size = list(size)
         self.strides, self.dilation = (
             per_axis(strides, count, "strides"),
             per_axis(dilation, count, "dilation"),
@@ -99,6 +99,10 @@ class Window:
             # The input's size occurs once, so that symbolic sizes stay short through a deep network.
             steps = _dims.floordiv(room + reach, stride)
             overhang = steps * stride - room
+            if (
+                steps == 0 and isinstance(overhang, int) and overhang > 0
+            ):  # The only window need not reach out.
+                self.size[n], overhang = _dims.ceildiv(extent - overhang, self.dilation[n]), 0
             self.overhang[axis] = (0, max(0, overhang) if isinstance(overhang, int) else reach)
             self.pad_width[axis], self.out_shape[axis] = (before, after), steps + 1
 

@@ -3,14 +3,27 @@
     for j in range(8):                         if i < 5:
         if i < 5 and 8*k + j < n: ...   ->         for j in range(min(8, n - 8*k)): ...
 
-A loop of one iteration goes too.
+A loop of one iteration goes too. A vectorized loop that stores one side of a choice, the same in every lane,
+becomes a choice of two loops.
 """
 
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim, Size
+from tvmlite.arith._expr import Branch
 from tvmlite.arith._intervals import loops_in
 from tvmlite.tir._conditions import guarded, slacks_of
-from tvmlite.tir._nodes import Body, For, ForKind, IfThenElse, PrimFunc, Stmt, bound_of, sizes_in, walk
+from tvmlite.tir._nodes import (
+    Body,
+    BufferStore,
+    For,
+    ForKind,
+    IfThenElse,
+    PrimFunc,
+    Stmt,
+    bound_of,
+    sizes_in,
+    walk,
+)
 from tvmlite.tir._rewrite import substitute, with_parts
 
 _Guarded = tuple[list[Size], Body]  # Statements that run if all of these are 0 or more.
@@ -67,7 +80,16 @@ def _loop(loop: For, keep_units: bool) -> _Guarded:
     loop = loop._but(extent=extent, body=body)
     if loop.kind == ForKind.UNROLLED and any(map(_is_remainder, walk([loop]))):  # Copies would gain nothing.
         loop = loop._but(kind=ForKind.SERIAL)
-    return outside, (loop,)
+    return outside, (_unswitched(loop),)
+
+
+def _unswitched(loop: For) -> Stmt:
+    match loop.body:
+        case (BufferStore(value=Branch(children=(condition, *sides))) as statement,):
+            slacks, are_all = slacks_of(condition)
+            if loop.kind == ForKind.VECTORIZED and are_all and loop.loop_var not in loops_in(slacks):
+                return IfThenElse(condition, *((loop._but(body=(statement._but(value=x),)),) for x in sides))
+    return loop
 
 
 def _is_remainder(statement: Stmt) -> bool:

@@ -2,7 +2,8 @@
 
 Each is wrapped in transposes. The one after it sinks through elementwise ops, pooling, resizing, padding,
 slicing, reductions, batch norm and concatenation, until it meets the next one's, or one of the program's own,
-and they cancel. The function's own types stay as they were. Sums are taken in another order, so rounding changes.
+and they cancel. The function's own types stay as they were. Sums are taken in another order, so rounding
+changes.
 
 >>> from tvmlite import IRModule, relay
 >>> x, w = relay.var("x", shape=(1, 5, 5, 2)), relay.var("w", shape=(3, 3, 2, 8))

@@ -1,4 +1,4 @@
-"""A window that slides over few channels at a time: a depthwise or narrowly grouped convolution, or a pooling.
+"""A window over few channels at a time: a depthwise or narrowly grouped convolution, or a pooling.
 
 Its results share too little for a product's tile, so it is computed directly. With channels last:
 

@@ -105,7 +105,7 @@ def random_step(rng, sch):
         case "cache_write":
             return name, (block, 0, scope)
         case "cache_operand":
-            return name, (block, rng.randrange(2))
+            return name, (block, rng.randrange(2), rng.random() < 0.5)
         case "decompose_reduction":
             return name, (block, loop)
         case "rfactor":

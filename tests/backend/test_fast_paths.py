@@ -8,7 +8,7 @@ from tvmlite.relay import nn
 from tvmlite.relay.testing import resnet
 
 PRODUCTS = {"nn.dense", "nn.conv2d"}
-ROWS = {"nn.fast_softmax", "nn.layer_norm"}
+ROWS = {"nn.layer_norm"}
 random = np.random.default_rng(0)
 
 
@@ -53,9 +53,9 @@ def test_a_transformer(sizes):
     )
     # One path each: the weights were packed beforehand, and what follows the product is in its loops.
     assert [group.kernel.paths for group in dense] == [["tile"]] * 6
-    assert [group.kernel.paths for group in attention] == [["packing tile"]] * 2
-    assert [group.kernel.paths for group in rows] == [["rows"]] * 3
-    assert len([group for group in report.groups if group.kernel]) == 11
+    assert [group.kernel.paths for group in attention] == [["attention"]]
+    assert [group.kernel.paths for group in rows] == [["rows"]] * 2
+    assert len([group for group in report.groups if group.kernel]) == 9
     assert {group.kernel.status for group in dense} == {"vectorised"}
     assert {group.kernel.status for group in rows} <= {"vectorised", "partly vectorised"}
 

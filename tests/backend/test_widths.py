@@ -38,6 +38,11 @@ def narrow_products():
     return relay.Tuple([nn.dense(x, weight) for weight in weights])
 
 
+def attention():
+    q, k = relay.var("q", shape=(2, "m", 20)), relay.var("k", shape=(2, "n", 20))
+    return nn.matmul(nn.softmax(nn.batch_matmul(q, k)), k)
+
+
 def build():
     a, b = relay.var("a", shape=("m", "k")), relay.var("b", shape=("n", "k"))
     weight = relay.const(np.random.default_rng(0).normal(size=(70, 130, 3, 3)))
@@ -45,11 +50,11 @@ def build():
     rows = [nn.softmax(a), nn.softmax(a.astype("float64")), relay.sum(a, -1), relay.erf(a) * relay.exp(a)]
     with relay.build_config(opt_level=3, required_pass=["FastMath"]), tvmlite.runtime.build_batch():
         programs = nn.dense(a, b), relay.Tuple(rows), nn.conv2d(image, weight, padding=1), narrow_products()
-        return list(map(relay.build, programs))
+        return list(map(relay.build, [*programs, attention()]))
 
 
 def results():
-    product, rows, convolution, narrow = build()
+    product, rows, convolution, narrow, attend = build()
     normal = np.random.default_rng(1).standard_normal
     for m, n, k in PRODUCTS:
         yield from product.run(normal((m, k), "float32"), normal((n, k), "float32"))
@@ -62,6 +67,8 @@ def results():
         yield from rows.run(x)
         yield from (fastmath.softmax(x), fastmath.tanh(x), fastmath.sigmoid(x.astype("float64")))
     yield from convolution.run(normal((1, 130, 5, 5), "float32"))
+    for m, n in ((1, 1100), (31, 45)):
+        yield from attend.run(normal((2, m, 20), "float32"), normal((2, n, 20), "float32"))
     for m in (1, 7, 20):
         yield from narrow.run(normal((m, 62), "float32"))
 

@@ -176,6 +176,20 @@ def test_merge():
     )
 
 
+def test_merge_moves_what_is_between_before():
+    def three(middle):
+        A = te.placeholder((8,), name="A")
+        B = te.compute((8,), lambda i: A[i] * 2.0, "B")
+        C = te.compute((4,), lambda i: middle(A, B)[i] + 1.0, "C")
+        return te.create_prim_func([A, te.compute((8,), lambda i: B[i] + C[i // 2], "D")])
+
+    sch = tir.Schedule(original := three(lambda A, B: A))
+    sch.merge(*sch.get_loops("B"), *sch.get_loops("D"))
+    check(sch, original, "4(C) 8(B D)")
+    sch = tir.Schedule(three(lambda A, B: B))
+    refuses(sch, "C stands between .* uses B", "merge", *sch.get_loops("B"), *sch.get_loops("D"))
+
+
 def test_unit_loops_and_annotations():
     sch = tir.Schedule(original := blur())
     sch.annotate(unit := sch.add_unit_loop(sch.get_block("B")), "note", 3)
@@ -281,6 +295,16 @@ def test_cache_operand():
     sch = tir.Schedule(original := te.create_prim_func([A, te.compute(A.shape, lambda i: A[0], "B")]))
     sch.cache_operand("B", 0)
     check(sch, original, n=0)
+
+
+def test_cache_operand_with_arithmetic():
+    A, B, k = te.placeholder((4, 6), name="A"), te.placeholder((6,), name="B"), te.reduce_axis((0, 6))
+    C = te.compute((4,), lambda i: te.sum(A[i, k] * (B[k] * B[0] + 3.0), k), "C")
+    sch = tir.Schedule(original := te.create_prim_func([A, B, C]))
+    gather = sch.cache_operand("C", 1, with_arithmetic=True)
+    check(sch, original, "6(B_gathered) 4(6(C))")
+    assert [x.name for x in sch.get(gather)._read] == ["B"]
+    assert {x.name for x in sch.get(sch.get_block("C"))._read} == {"A", "B_gathered", "C"}
 
 
 def test_decompose_reduction():

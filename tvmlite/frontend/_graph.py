@@ -59,8 +59,9 @@ def import_model(
     weights = importer.initializers(graph)
     module, params = _import_graph(importer, graph, types, weights, freeze_params, bound)
     # A size that may be 0 makes for long formulas in a Reshape. Often the rest of the model rules 0 out.
-    if importer.context.has_doubts and (least := _sized_ops.least_sizes(facts_of(module["main"]))):
-        importer = _Importer(Context(opset, least=least), model.ir_version, read)
+    doubts, positive = importer.context.has_doubts, importer.context.positive
+    if doubts and ((least := _sized_ops.least_sizes(facts_of(module["main"]))) or positive):
+        importer = _Importer(Context(opset, least=least, positive=positive), model.ir_version, read)
         module, params = _import_graph(importer, graph, types, weights, freeze_params, bound)
     return module, params
 
@@ -201,11 +202,12 @@ class _Importer:
         body, opset = body_of(_in_standard_domain(proto), inputs, outer := self.context.opset)
         check_operators(body, opset)
         scope: _Scope = {name: value for name, value in zip(proto.input, inputs) if value is not None}
-        self.context.opset = opset
+        was_in_body = self.context.is_in_body
+        self.context.opset, self.context.is_in_body = opset, True
         try:
             _Importer(self.context, onnx.IR_VERSION, self._read).convert_nodes(body, scope)
         finally:
-            self.context.opset = outer
+            self.context.opset, self.context.is_in_body = outer, was_in_body
         return [scope.get(name) for name in proto.output]
 
     def _attribute(self, attribute: onnx.AttributeProto) -> Any:

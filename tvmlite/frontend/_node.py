@@ -45,9 +45,13 @@ class Context:
     filled_bytes: int = 0
     sizes: set[Size] = field(default_factory=set)  # Of every axis so far.
     least: Mapping[Size, int] = field(default_factory=dict)  # Below these, the model does not run.
+    positive: set[Size] = field(default_factory=set)  # The model is invalid where one of these is 0.
+    is_in_body: bool = False  # Of the function by which ONNX defines an operator.
     has_doubts: bool = False  # Whether some size has a longer formula than `least` might allow.
 
     def is_at_least(self, size: Size, number: int) -> bool:
+        if size in self.positive and number <= 1:
+            return True
         return is_nonnegative(substitute(size, {name: name + n for name, n in self.least.items()}) - number)
 
 

@@ -43,6 +43,13 @@ def _reshape(node: Node) -> Expr:
     if any(isinstance(size, int) and size < -1 for size in target):  # Relay would give these a meaning.
         raise FormatError(f"the shape {target} holds a size below -1")
     have = shape_of(data)
+    if node.context.is_in_body and not allowzero:  # There, a size that is read from a shape means itself.
+        target = [own if size == 0 else size for size, own in zip(target, have)] + target[len(have) :]
+        allowzero = True
+    if not allowzero:  # Past the operand's last axis, a 0 would have no size to copy.
+        node.context.positive.update(
+            x for x in target[len(have) :] if isinstance(x, Dim) and is_nonnegative(x)
+        )
     for axis, (size, own) in enumerate(zip(target, () if allowzero else have)):
         if isinstance(size, Dim) and not _keeps_zero(size, own) and not node.context.is_at_least(size, 1):
             target[axis] = larger(size, own * (1 - size)) if is_nonnegative(size) else _copied(size, own)

@@ -4,9 +4,11 @@ A group has one result, and only that result is used outside it, so its other va
 memory. Groups grow in two sweeps, by the ops' patterns:
 
 1. Forwards from each matrix product, convolution or pooling (an anchor), over the elementwise ops after it.
+   If work on the rows of a product leads only to a second product, as in attention, all that is one group.
 2. Backwards: an op joins the group that holds all of its users. Elementwise and injective ops join any group;
    an anchor's own operands take only injective ones, which turn into strides. A reduction along the last
    axis joins users that work on the same rows, which fuses softmax and layer norm with their neighbours.
+   Attention copies its operands a head at a time, so they take any op that reads just one tensor.
 
 >>> from tvmlite import IRModule, relay
 >>> x = relay.var("x", shape=(2, 4))
@@ -26,7 +28,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tvmlite.arith._dims import Shape
+from tvmlite.arith._dims import Shape, product
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import InputError
 from tvmlite.ir._expr import Call, Constant, Expr, Function, Tuple, Var
@@ -38,6 +40,8 @@ from tvmlite.passes._base import typed_pass
 from tvmlite.topi._reduction import reduced_axes
 
 register_config("relay.FuseOps.max_depth", int, 256, "The most ops in one fused group.")
+
+_WIDEST_HEAD = 512  # Past this, attention's operands outgrow the cache, and its products are better apart.
 
 
 @dataclass(eq=False)
@@ -72,6 +76,36 @@ def _rows_reduced_by(call: Call) -> Shape | None:
     return shape[:-1] if axes == [len(shape) - 1] else None
 
 
+def _multiplies_activations(node: Any) -> bool:
+    """Whether its types are those of a matrix product, and its second operand is not a weight."""
+    if _pattern(node) != OpPattern.OUT_ELEMWISE_FUSABLE or len(operands := _operands(node)) != 2:
+        return False
+    a, b, c = (x.checked_type.shape for x in (*operands, node))
+    if min(map(len, (a, b, c))) < 2 or all(
+        isinstance(x, Constant) for x in _operands(operands[1]) or operands[1:]
+    ):
+        return False
+    return a[-2] == c[-2] and b[-2:] in ((a[-1], c[-1]), (c[-1], a[-1]))
+
+
+def _is_head(node: Expr) -> bool:
+    return not isinstance(width := node.checked_type.shape[-1], int) or width <= _WIDEST_HEAD
+
+
+def _keeps_rows_of(user: Any, scores: Shape) -> bool:
+    """Whether it makes a row, or one number, for each row of the scores."""
+    is_view = _is_op(user) and user.op.get_attr(IS_VIEW)
+    if not (_pattern(user) <= OpPattern.BROADCAST or is_view or _rows_reduced_by(user) is not None):
+        return False
+    shape, count = user.checked_type.shape, product(scores[:-1])
+    return product(shape) == count or (shape[-1:] == scores[-1:] and product(shape[:-1]) == count)
+
+
+def _reads_one_tensor(call: Call) -> bool:
+    """Any other operand is a single number."""
+    return sum(product(getattr(x.checked_type, "shape", [0])) != 1 for x in _operands(call)) == 1
+
+
 class _Grouping:
     def __init__(self, body: Expr, max_size: int) -> None:
         self.order = post_order(body, _operands)
@@ -84,10 +118,11 @@ class _Grouping:
         self.group_of: dict[Expr, _Group] = {}
         self.read_by_strides: set[Expr] = set()  # Anchors, and the injective ops before them.
         self.keeps_rows: set[Expr] = set()  # Ops from which each row reaches the result as a row.
+        self.copied: set[Expr] = set()  # Attention's products, and the ops before their operands.
         calls: list[Any] = list(filter(_is_op, self.order))
         for call in calls:
-            if _pattern(call) == OpPattern.OUT_ELEMWISE_FUSABLE:
-                self._grow_forwards(call)
+            if _pattern(call) == OpPattern.OUT_ELEMWISE_FUSABLE and call not in self.group_of:
+                self._grow_forwards(self._attention_from(call) or [call])
         for call in reversed(calls):
             if call not in self.group_of:
                 self._join_users(call)
@@ -96,9 +131,31 @@ class _Grouping:
         group.members += calls
         self.group_of.update(dict.fromkeys(calls, group))
 
-    def _grow_forwards(self, anchor: Call) -> None:
+    def _attention_from(self, first: Call) -> list[Call] | None:
+        """`first`, the work on its rows, and the product that alone takes the result, if there are such."""
+        if not _multiplies_activations(first) or not _is_head(first.args[0]):
+            return None
+        members, waiting = [first], {self.position[user] for user in self.users[first]}
+        while waiting and len(members) < self.max_size:
+            user: Any = self.order[min(waiting)]
+            waiting.remove(self.position[user])
+            if user in self.group_of:
+                break
+            if _multiplies_activations(user):
+                reduces = any(_rows_reduced_by(each) is not None for each in members)
+                if waiting or not reduces or user.args[1] in members or not _is_head(user):
+                    break
+                self.copied.update((first, user))
+                return [*members, user]
+            if not _keeps_rows_of(user, first.checked_type.shape):
+                break
+            members.append(user)
+            waiting.update(self.position[each] for each in self.users[user])
+        return None
+
+    def _grow_forwards(self, members: list[Call]) -> None:
         """Take users in order. Whenever the last is the only way out of the members, they are a group."""
-        members, closed = [anchor], 1
+        anchor, closed = members[-1], len(members)
         waiting = sorted(self.position[user] for user in self.users[anchor])
         while waiting and len(members) < self.max_size:
             user: Any = self.order[heapq.heappop(waiting)]
@@ -123,6 +180,9 @@ class _Grouping:
         feeds_anchor = not self.read_by_strides.isdisjoint(users)
         if group is None or len(group.members) >= self.max_size or _pattern(group.root) == OpPattern.OPAQUE:
             joins = False
+        elif not self.copied.isdisjoint(users):
+            if joins := pattern <= OpPattern.INJECTIVE and _reads_one_tensor(call):
+                self.copied.add(call)
         elif feeds_anchor or pattern <= OpPattern.INJECTIVE:
             joins = pattern == OpPattern.INJECTIVE or not feeds_anchor
         else:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tvmlite.errors import InputError, ScheduleError
+from tvmlite.schedules._attention import schedule_attention
 from tvmlite.schedules._common import RULE, Choose
 from tvmlite.schedules._elementwise import schedule_elementwise
 from tvmlite.schedules._operands import roles_in
@@ -58,6 +59,10 @@ def _by_rules(sch: Schedule, choose: Choose) -> Schedule:
     blocks = _unscheduled(sch)
     windows = [block for block in blocks if is_window(sch.get(block))]
     products = [block for block in blocks if block not in windows and roles_in(sch.get(block))]
+    if len(products) == 2 and (together := _attempt(sch, schedule_attention, *products, choose)):
+        for block in _unscheduled(together):
+            together = _attempt(together, _schedule_alone, block, choose) or together
+        return together
     if len(blocks) > 1:  # A product reads each operand many times, so it decides for itself what to inline.
         sch.auto_inline(keep=[each for block in (*windows, *products) for each in sch.get_producers(block)])
     for window in windows:

@@ -115,13 +115,14 @@ def suits_prebuilt_tile(block: Block) -> bool:
     )
 
 
-def pack(sch: Schedule, block: BlockRV, width: int) -> list[BlockRV]:
+def pack(sch: Schedule, block: BlockRV, width: int, with_arithmetic: bool = False) -> list[BlockRV]:
     """Have each B read from panels of `width` columns. Returns the blocks that fill those."""
     *_, row, column, term = (axis.var for axis in sch.get(block).iter_vars)
 
     def in_panels(*i: Any) -> list[Any]:
         return [*i[:-2], i[-2] // width, i[-1], i[-2] % width]
 
+    options = {"with_arithmetic": True} if with_arithmetic else {}
     update, packers = update_of(sch.get(block)), []
     factors = update.term.children if update and width == PANEL else ()
     stored_so = [load for b in factors if panels_of(b, row, column, term) for load in nodes_of(b, Load)]
@@ -133,7 +134,7 @@ def pack(sch: Schedule, block: BlockRV, width: int) -> list[BlockRV]:
             or not {column, term}.issubset(axes_in(operand))
         ):
             continue
-        packers.append(packer := sch.cache_operand(block, number))
+        packers.append(packer := sch.cache_operand(block, number, **options))
         producer = producer_of(sch, packer, operand)
         if producer and len(sch.get_consumers(producer)) == 1:
             with contextlib.suppress(ScheduleError):

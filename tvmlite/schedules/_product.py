@@ -51,17 +51,13 @@ def schedule_product(sch: Schedule, block: BlockRV, choose: Choose) -> None:
     height, width, depth = (axis.extent for axis in sch.get(block).iter_vars[-3:])
     read_in_place(sch, block)
     is_prebuilt = suits_prebuilt_tile(sch.get(block))
-    tile_width = PANEL if is_prebuilt else _tile_width(update.total.dtype, width)
-    packers = pack(sch, block, tile_width)
+    panel_width = PANEL if is_prebuilt else tile_width(update.total.dtype, width)
+    packers = pack(sch, block, panel_width)
 
     # Decide where the totals are kept.
-    is_float32_sum = (update.total.dtype, update.combiner) == ("float32", "add")
-    is_long = is_float32_sum and not _dims.is_nonnegative(_BLOCK_TERMS - depth)
+    is_long = is_long_sum(sch.get(block))
     epilogue = _store_as_matrices(sch, block, roles, in_place=is_prebuilt and not is_long)
-    step = block
-    if is_long:
-        step = sch.rfactor(sch.split(sch.get_loops(block)[-1], [None, _BLOCK_TERMS])[0], 0)
-        sch.accumulate_in(block, "float64")
+    step = split_long_sum(sch, block) if is_long else block
 
     # Cut the result into blocks, of whole tiles and about the same height.
     *batch, m, n, k = sch.get_loops(block)
@@ -85,7 +81,7 @@ def schedule_product(sch: Schedule, block: BlockRV, choose: Choose) -> None:
     if is_prebuilt:
         sch.tensorize(sch.get_loops(step)[-3], TILE)
     else:
-        _register_tile(sch, step, tile_width)
+        register_tile(sch, step, panel_width)
     if epilogue:
         with contextlib.suppress(ScheduleError):  # Then it runs afterwards.
             sch.reverse_compute_at(epilogue, tasks[-1])
@@ -95,7 +91,20 @@ def schedule_product(sch: Schedule, block: BlockRV, choose: Choose) -> None:
     sch.annotate(task, RULE, "packing tile" if packers and not packs_whole else "tile")
 
 
-def _register_tile(sch: Schedule, block: BlockRV, width: int) -> None:
+def is_long_sum(block: Block) -> bool:
+    update, depth = update_of(block), block.iter_vars[-1].extent
+    is_float32_sum = update is not None and (update.total.dtype, update.combiner) == ("float32", "add")
+    return is_float32_sum and not _dims.is_nonnegative(_BLOCK_TERMS - depth)
+
+
+def split_long_sum(sch: Schedule, block: BlockRV) -> BlockRV:
+    """Returns a block that sums the terms in parts. `block` then adds up those, as doubles."""
+    step = sch.rfactor(sch.split(sch.get_loops(block)[-1], [None, _BLOCK_TERMS])[0], 0)
+    sch.accumulate_in(block, "float64")
+    return step
+
+
+def register_tile(sch: Schedule, block: BlockRV, width: int) -> None:
     """The totals of a few rows and vectors stay in registers while all the terms go by."""
     *_, row, column, term = sch.get_loops(block)
     row_tile, row = sch.split(row, [None, at_most(this_machine().tile_rows, sch.get(row).extent)])
@@ -117,7 +126,7 @@ def _pack_beforehand(sch: Schedule, packer: BlockRV) -> None:
     sch.annotate(share(sch, outer), RULE, "packing")
 
 
-def _tile_width(dtype: str, width: Size) -> int:
+def tile_width(dtype: str, width: Size) -> int:
     """As many bytes as the float32 tile's, within a block."""
     size = min(64, this_machine().tile_panels * PANEL * 32 // TABLE[dtype].bits)
     return at_most(size, width)  # type: ignore[return-value]

@@ -53,15 +53,20 @@ def schedule_rows(sch: Schedule, blocks: Sequence[BlockRV], leading: int, choose
     floats = this_machine().l1 // 4 // choose(f"{nodes[0].name_hint}: parts of the L1 cache", (4, 2, 1, 8))
     axis, rows = _cut(_shape_of(nodes[0])[:leading], _dims.smaller(_MOST_ROWS, floats // width + 1))
     pieces = []
-    for block, node in zip(blocks, nodes):
-        if node._reducing:
-            arrange_reduction(sch, block, choose, leading)
-        elif loops := innermost_run(sch, block, leading):
-            sch.vectorize(loops[-1])
+    for block in blocks:
+        arrange_row(sch, block, leading, choose)
         pieces.append(sch.split(sch.get_loops(block)[axis], [None, rows])[0])
     if len(pieces) > 1:
         sch.merge(*pieces)
     sch.annotate(share(sch, sch.get_loops(blocks[0])[: axis + 1]), RULE, "rows")
+
+
+def arrange_row(sch: Schedule, block: BlockRV, leading: int, choose: Choose) -> None:
+    """Arrange the work on one row: all but the first `leading` loops."""
+    if sch.get(block)._reducing:
+        arrange_reduction(sch, block, choose, leading)
+    elif loops := innermost_run(sch, block, leading):
+        sch.vectorize(loops[-1])
 
 
 def _cut(shape: Shape, rows: Size) -> tuple[int, Size]:

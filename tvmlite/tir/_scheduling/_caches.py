@@ -1,18 +1,20 @@
 """Primitives that give a block a buffer of its own to read or to write."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Container, Sequence
 from typing import Any
 
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
-from tvmlite.arith._expr import Load, substitute
+from tvmlite.arith._expr import Apply, Cast, Expr, Load, nodes_of, substitute
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import ScheduleError, UnsupportedError
-from tvmlite.tir._blocks import axes_in, fresh, in_own_loops, is_same_element
+from tvmlite.tir._blocks import axes_in, fresh, in_own_loops, is_same_element, update_in
 from tvmlite.tir._bounds import is_in_bounds
 from tvmlite.tir._nodes import Block, Buffer, BufferStore, IterVar, Stmt, store
-from tvmlite.tir._rewrite import map_accesses, rewrite, with_buffers
+from tvmlite.tir._rewrite import map_accesses, map_expression, rewrite, with_buffers, with_expressions
 from tvmlite.tir._scheduling._definitions import (
+    always_evaluated,
     buffer_of,
     definition,
     name_of_statement,
@@ -99,10 +101,33 @@ def cache_write(state: State, block: BlockRV | str, write_buffer_index: Any, sto
     return add_block(state, place, _copying(name, list(axes.values()), buffer[at], copy[at]), copy)
 
 
-def cache_operand(state: State, block: BlockRV | str, index: int) -> BlockRV:
+def _reads(expr: Expr, buffers: Container[Buffer]) -> bool:
+    return any(load.source in buffers for load in nodes_of(expr, Load))
+
+
+def _arithmetic_on(load: Load, reader: Block) -> Expr:
+    """The largest expression around `load` in which nothing else varies, short of the whole term of a sum."""
+    match reader.body:
+        case (BufferStore() as statement,):
+            term = update.term if (update := update_in(statement)) else None
+        case _:
+            return load
+    value: Expr = load
+    for node in always_evaluated(statement.value):
+        rest = [x for x in node.children if x is not value]
+        is_alone = len(rest) < len(node.children) and not any(
+            axes_in(x) or _reads(x, reader._written) for x in rest
+        )
+        if is_alone and isinstance(node, Apply | Cast) and node is not term:
+            value = node
+    return value
+
+
+def cache_operand(state: State, block: BlockRV | str, index: int, with_arithmetic: bool = False) -> BlockRV:
     """Gather the block's operand number `index` into a buffer that has the block's axes that it uses.
 
     Whatever strides, windows or transposes it had, it is then read in order. Returns the block that gathers.
+    `with_arithmetic` moves there, too, what the block does to that operand alone, as in `A[i, k] * 0.5`.
     """
     path = definition(state, block, alone=False).path
     reader, operands = path[-1], operands_of(path[-1])
@@ -111,16 +136,21 @@ def cache_operand(state: State, block: BlockRV | str, index: int) -> BlockRV:
             f"{reader.name_hint} has {len(operands)} operands, so there is no number {index!r}"
         )
     load = operands[index]
-    for each in post_order(load):
+    value = _arithmetic_on(load, reader) if with_arithmetic else load
+    for each in post_order(value):
         if isinstance(each, Load):
             _require_steady(each.source, path[1:2])
     used = [axis for axis in reader.iter_vars if axis.var in axes_in(load)]
     name = state.unique(f"{load.source.name}_gathered")
-    copy, axes = Buffer(name, tuple(x.extent for x in used), load.dtype), {x.var: fresh(x.var) for x in used}
+    copy, axes = Buffer(name, tuple(x.extent for x in used), value.dtype), {x.var: fresh(x.var) for x in used}
     place, element = path[0].body.index(path[1]), copy[list(axes)]
-    body = map_accesses(reader.body, [load.source], lambda x: element if is_same_element(x, load) else x)
+    if value is load:
+        body = map_accesses(reader.body, [load.source], lambda x: element if is_same_element(x, load) else x)
+    else:
+        replaced = functools.partial(map_expression, rule=lambda x: element if x is value else x)
+        body = tuple(with_expressions(statement, replaced) for statement in reader.body)
     state.replace(path, [reader._but(body=body)])
-    gather = _copying(name, list(axes.values()), copy[list(axes.values())], substitute(load, axes))
+    gather = _copying(name, list(axes.values()), copy[list(axes.values())], substitute(value, axes))
     # The operand need not exist if the block never runs, because another of its axes is empty.
     runs = [
         slack for x in reader.iter_vars if x not in used and not _dims.is_nonnegative(slack := x.extent - 1)

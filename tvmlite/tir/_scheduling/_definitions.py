@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim, Size
-from tvmlite.arith._expr import Branch, Index, Load
+from tvmlite.arith._expr import Branch, Expr, Index, Load
 from tvmlite.arith._intervals import invert, loops_in, proves, without_units
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import ScheduleError
@@ -51,8 +51,13 @@ def others(path: Path) -> list[Stmt]:
     return before + after
 
 
-def definition(state: State, handle: BlockRV | str, whole: bool = False, alone: bool = True) -> Definition:
-    """With `whole`, the block must run every instance. With `alone`, nothing else may write its buffer."""
+def definition(
+    state: State, handle: BlockRV | str, whole: bool = False, alone: bool = True, in_rows: bool = False
+) -> Definition:
+    """With `whole`, the block must run every instance. With `alone`, nothing else may write its buffer.
+
+    With `in_rows`, an instance may be a row kernel's. The indices are then those of its row's first element.
+    """
     path = state.block_path(handle)
     block, coverage = path[-1], state.coverage.get(path[-1]._key)
     name = block.name_hint
@@ -66,7 +71,7 @@ def definition(state: State, handle: BlockRV | str, whole: bool = False, alone: 
     if (
         indices is None
         or not {axis.var for axis in block.iter_vars}.issuperset(loops_in(indices))
-        or any(isinstance(x, RowCall) for x in statements)
+        or any(isinstance(x, RowCall) and not (in_rows and _fills_own_row(x)) for x in statements)
         or not all(is_same_element(x, targets[0]) for x in targets)
     ):
         raise ScheduleError(f"{name} does not write exactly one element, chosen by its axes")
@@ -89,6 +94,11 @@ def definition(state: State, handle: BlockRV | str, whole: bool = False, alone: 
                 f"{name_of_statement(statement, buffer, True)} writes {buffer.name} too, as {name} does"
             )
     return Definition(path, block, buffer, indices)
+
+
+def _fills_own_row(call: RowCall) -> bool:
+    starts = sizes_of(call.target.children[-1:])
+    return starts == [0] and call.source.source is not call.target.source
 
 
 def require_inside(state: State, block: Block, element: Load) -> None:
@@ -205,16 +215,17 @@ def loads_of(block: Block) -> list[Load]:
     return [load for statement in walk(block._children) for load in statement._loads]
 
 
+def always_evaluated(root: Expr) -> list[Expr]:
+    """The parts of `root`, leaves first, but for indices and the sides of branches."""
+    return post_order(
+        root, lambda x: () if isinstance(x, Load) else x.children[: 1 if isinstance(x, Branch) else None]
+    )
+
+
 def operands_of(block: Block) -> list[Load]:
     """The elements that every instance of `block` reads, other than its own."""
     roots = [statement.value for statement in block.body if isinstance(statement, BufferStore)]
-    nodes = (
-        x
-        for root in roots
-        for x in post_order(
-            root, lambda x: () if isinstance(x, Load) else x.children[: 1 if isinstance(x, Branch) else None]
-        )
-    )
+    nodes = (x for root in roots for x in always_evaluated(root))
     found: list[Load] = []
     for node in nodes:
         if (

@@ -76,10 +76,11 @@ def transform_layout(
     `buffer` is a name, `("read", n)` or `("write", n)`. If it is a parameter, callers pass the new layout.
     """
     old = buffer_of(state.block_path(block)[-1], buffer)
-    if any(isinstance(node, RowCall) and node._uses(old) for node in walk([state.function])):
-        raise ScheduleError(f"a row kernel needs {old.name} as it is; cache it first")
     variables = [_dims.loop_index(f"i{n}", size) for n, size in enumerate(old.shape)]
     indices, shape = index_map._apply(variables)
+    is_in_rows = any(isinstance(node, RowCall) and node._uses(old) for node in walk([state.function]))
+    if is_in_rows and (indices[-1:] != variables[-1:] or variables[-1] in loops_in(indices[:-1])):
+        raise ScheduleError(f"a row kernel needs the last axis of {old.name} as it is; cache it first")
     _inverse(variables, indices, [_dims.loop_index("new", size) for size in shape])
     new = replace(old, shape=tuple(shape))
 
@@ -121,7 +122,7 @@ def _pad(state: State, handle: BlockRV, buffer: Buffer, indices: Sequence[Size],
 
 def transform_block_layout(state: State, block: BlockRV | str, index_map: Any) -> None:
     """Give a block the axes `index_map(*axes)`, and a new loop for each. A sum's terms may change order."""
-    path, old, _buffer, _ = definition(state, block, whole=True)
+    path, old, _buffer, _ = definition(state, block, whole=True, in_rows=True)
     variables, reducing = [axis.var for axis in old.iter_vars], [axis.var for axis in old._reducing]
     indices, extents = index_map._apply(variables)
     roles = [{each in reducing for each in loops_in([index])} for index in indices]

@@ -13,6 +13,7 @@ from tvmlite.tir._conditions import guarded
 from tvmlite.tir._dependence import dependence_through, separated, shared_buffers
 from tvmlite.tir._nodes import Block, Body, Buffer, For, ForKind, Stmt, name_of, nest, walk
 from tvmlite.tir._rewrite import substitute
+from tvmlite.tir._scheduling._definitions import name_of_statement
 from tvmlite.tir._scheduling._state import BlockRV, LoopRV, Path, State
 
 
@@ -197,8 +198,17 @@ def reorder(state: State, *ordered_loops: LoopRV) -> None:
     state.check(ordered_loops[0])
 
 
+def _require_independent(statement: Stmt, passed: Sequence[Stmt]) -> None:
+    for one, other in (pair for each in passed for pair in ((statement, each), (each, statement))):
+        if buffer := next((x for x in one._written if other._uses(x)), None):
+            name = name_of_statement(statement, buffer, buffer in statement._written)
+            raise ScheduleError(
+                f"{name} stands between the loops, and cannot move before them, since it uses {buffer.name}"
+            )
+
+
 def merge(state: State, *loops: LoopRV) -> LoopRV:
-    """Make one loop of several that follow one another, and likewise of the loops around them."""
+    """Make one loop of several, and likewise of the loops around them. What is between them moves before."""
     paths = [state.loop_path(loop) for loop in loops]
     if len(paths) < 2 or len(set(loops)) < len(loops):
         raise ScheduleError("merge takes two or more different loops")
@@ -213,10 +223,13 @@ def merge(state: State, *loops: LoopRV) -> LoopRV:
         for chain in chains
         for x in chain
     )
-    if places != list(range(places[0], places[0] + len(places))) or not is_plain:
+    if places != sorted(set(places)) or places[0] < 0 or not is_plain:
         raise ScheduleError(
             "merge takes loops of nests that follow one another, in order, with nothing around"
         )
+    between = {n: siblings[n] for n in range(places[0], places[-1]) if n not in places}
+    for place, statement in between.items():
+        _require_independent(statement, [siblings[n] for n in places if n < place])
     if len({tuple(loop.extent for loop in chain) for chain in chains}) > 1:
         raise ScheduleError(
             "merge takes loops whose extents are equal, as are those of the loops around them"
@@ -244,7 +257,9 @@ def merge(state: State, *loops: LoopRV) -> LoopRV:
             raise ScheduleError(f"the loops cannot be merged: {dependence_through(merged, buffer)}")
         elif not outer:
             state.apart.update((loop, buffer) for loop in new)
-    together = parent._but(body=(*siblings[: places[0]], merged, *siblings[places[-1] + 1 :]))
+    together = parent._but(
+        body=(*siblings[: places[0]], *between.values(), merged, *siblings[places[-1] + 1 :])
+    )
     if depth > 1:
         state.replace(paths[0][:depth], [together])
     else:

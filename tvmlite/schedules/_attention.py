@@ -72,7 +72,7 @@ def schedule_attention(sch: Schedule, first: BlockRV, second: BlockRV, choose: C
     height = sch.get(first).iter_vars[1].extent
     rows = at_most(choose(f"{name}: rows", (24, 12, 48, 96)), height)
     pieces = []
-    for block in (*queries, first, *between, second):
+    for block in (first, *between, second):
         if block not in (first, second):
             arrange_row(sch, block, 2, choose)
         pieces.append(sch.split(sch.get_loops(block)[1], [None, rows])[0])
@@ -81,6 +81,9 @@ def schedule_attention(sch: Schedule, first: BlockRV, second: BlockRV, choose: C
         sch.reorder(part, row, column)
         sch.compute_at(step, part, preserve_unit_loops=True)
     piece = sch.merge(*pieces)
+    for block in queries:
+        sch.compute_at(block, piece, preserve_unit_loops=True)
+        sch.vectorize(sch.get_loops(block)[-1])
     for block in epilogue[:1]:
         with contextlib.suppress(ScheduleError):  # Then it runs afterwards.
             sch.reverse_compute_at(block, piece)

@@ -642,6 +642,7 @@ def _extreme(function: str, a: Size, b: Size) -> Size:
 
 
 FUNCTIONS: Mapping[str, Callable[[Any, Any], Any]] = {"floordiv": floordiv, "min": smaller, "max": larger}
+_ON_NUMBERS: Mapping[str, Any] = {"floordiv": lambda a, b: a // b if b else 0, "min": min, "max": max}
 
 
 def substitute(size: Size, values: Mapping[Any, Any], functions: Mapping[str, Any] = FUNCTIONS) -> Any:
@@ -672,6 +673,27 @@ def _substitute(size: Size, given: Mapping[Atom, Any], functions: Mapping[str, A
         if atom.function and changes(atom):
             done[atom] = functions[atom.function](*[with_atoms(side, done) for side in atom.operands])
     return with_atoms(size, done)
+
+
+def evaluator(numbers: Mapping[Size, Size]) -> Callable[[Size], int]:
+    """`substitute`, for when every symbol has a number. It is far quicker, and a new input shape waits for it."""
+    known: dict[Any, Any] = {as_atom(symbol): number for symbol, number in numbers.items()}
+
+    def value(size: Size) -> int:
+        if not isinstance(size, Dim):
+            return size
+        total = 0
+        for atoms, term in size._terms.items():
+            for atom in atoms:
+                if atom not in known:
+                    for each in atoms_below([atom], lambda each: each not in known):
+                        if each not in known:
+                            known[each] = _ON_NUMBERS[each.function](*map(value, each.operands))
+                term *= known[atom]
+            total += term
+        return total
+
+    return value
 
 
 def with_atoms(size: Size, values: Mapping[Atom, Any]) -> Any:

@@ -102,7 +102,7 @@ def lower_main(main: Function, growths: Sequence[Growth] = ()) -> Function:
     if not all(isinstance(param.checked_type, TensorType) for param in main.params):
         raise NeedsInterpreter("a function that takes a tuple")
     names, lowered = UniqueNames(), dict[Any, PrimFunc]()
-    state = {node: growth for growth in growths for node in (growth.past, growth.present)}
+    state: dict[Expr, Growth] = {node: growth for growth in growths for node in (growth.past, growth.present)}
     params = {x: Var(x.name_hint, state[x].storage) if x in state else x for x in main.params}
     done: dict[Expr, Expr] = dict(params)  # type: ignore[arg-type]
     for node in post_order(main.body, operands):

@@ -1,6 +1,5 @@
 """Calling a plan's kernels in order. The calls are made up once; a new shape only moves their buffers."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,6 +18,12 @@ from tvmlite.runtime._plan import Plan, Port
 from tvmlite.runtime._threads import num_threads
 
 _THREADS = 0  # Its position among the values.
+
+
+def _first_alike(ports: Sequence[Port]) -> list[int]:
+    """For each port, the position of the first of its type."""
+    first: dict[Any, int] = {}
+    return [first.setdefault(port.type, number) for number, port in enumerate(ports)]
 
 
 class Session:
@@ -43,7 +48,8 @@ class Session:
         self._storage_shapes: list[tuple[int, ...]] = []
         self._copies: list[tuple[np.ndarray, np.ndarray]] = []  # A run starts by bringing these pasts in.
         self._storages: list[np.ndarray] = []
-        self._spares = [_dims.symbol(state.spare) for state in plan.states]
+        self._input_kinds, self._output_kinds = _first_alike(plan.inputs), _first_alike(plan.outputs)
+        self._input_dtypes = [np.dtype(port.type.dtype) for port in plan.inputs]
         self._is_state = {state.input for state in plan.states}
         for port in plan.params:
             if port.name in params:
@@ -85,8 +91,10 @@ class Session:
 
         `tips` are what `_state.claim` says of each state. If any was fed back, all get room to grow.
         """
-        if (shapes := [array.shape for array in inputs], threads, any(tips)) != self._laid_out_for:
-            self._lay_out(shapes, threads, any(tips))
+        if (setting := ([array.shape for array in inputs], threads, any(tips))) != self._laid_out_for:
+            self._laid_out_for = None
+            self._lay_out(self._sizes_of(inputs), threads, any(tips))
+            self._laid_out_for = setting
         presents = self._attach_states(inputs, tips or [None] * len(self.plan.states))
         owners = dict(presents)
         for number, (port, array) in enumerate(zip(self.plan.inputs, inputs)):
@@ -118,23 +126,36 @@ class Session:
             presents[port.buffer] = _state.start_of(storage, state.axis, length)
         return presents
 
-    def _lay_out(self, shapes: Sequence[tuple[int, ...]], threads: int, with_room: bool) -> None:
-        self._laid_out_for = None
-        sizes = bind_sizes((port.name, port.type, shape) for port, shape in zip(self.plan.inputs, shapes))
+    def _sizes_of(self, inputs: Sequence[np.ndarray]) -> dict[_dims.Size, _dims.Size]:
+        """Check the inputs' shapes, and read the sizes off them. Layers repeat, so few of them differ."""
+        distinct: dict[Any, tuple[Port, np.ndarray]] = {}
+        for kind, port, array in zip(self._input_kinds, self.plan.inputs, inputs):
+            distinct.setdefault((kind, array.shape), (port, array))
+        sizes = bind_sizes(
+            (port.name, port.type, checked_array(port.name, x, port.type).shape)
+            for port, x in distinct.values()
+        )
         check_facts(self.plan.facts, sizes)
-        value = functools.cache(lambda size: _dims.substitute(size, sizes))
-        self._output_shapes = [tuple(map(value, port.type.shape)) for port in self.plan.outputs]
-        self._storage_shapes = []
-        for state, spare in zip(self.plan.states, self._spares):
+        return sizes
+
+    def _lay_out(self, sizes: dict[_dims.Size, _dims.Size], threads: int, with_room: bool) -> None:
+        value = _dims.evaluator(sizes)
+        shapes = {
+            kind: tuple(map(value, self.plan.outputs[kind].type.shape)) for kind in set(self._output_kinds)
+        }
+        self._output_shapes = [shapes[kind] for kind in self._output_kinds]
+        self._storage_shapes, spares = [], {}
+        for state in self.plan.states:
             shape, axis = self._output_shapes[state.output], state.axis
             capacity = _state.capacity_for(shape[axis]) if with_room else shape[axis]
-            sizes[spare] = capacity - shape[axis]
+            spares[state.spare] = capacity - shape[axis]
             self._storage_shapes.append((*shape[:axis], capacity, *shape[axis + 1 :]))
+        if spares:
+            value = _dims.evaluator(sizes | {_dims.symbol(name): size for name, size in spares.items()})
         self.arena.lay_out(value, threads)
         self._values[_THREADS] = threads
         for size, position in self._size_positions.items():
             self._values[position] = value(size)
-        self._laid_out_for = shapes, threads, with_room
 
     def run(self, steps: Any = None) -> None:
         for target, past in () if steps else self._copies:
@@ -147,7 +168,10 @@ class Session:
     def call(self, values: Sequence[Any]) -> list[np.ndarray]:
         """Run on the caller's own arrays, without copying them, and return arrays that no call changes."""
         plan = self.plan
-        inputs = [checked_array(port.name, x, port.type) for port, x in zip(plan.inputs, values)]
+        inputs = [  # Shapes are checked when they change.
+            x if type(x) is np.ndarray and x.dtype is dtype else checked_array(port.name, x, port.type)
+            for port, dtype, x in zip(plan.inputs, self._input_dtypes, values)
+        ]
         inputs = [x if number in self._is_state else dense(x) for number, x in enumerate(inputs)]
         tips = [_state.claim(inputs[state.input]) for state in plan.states]
         try:

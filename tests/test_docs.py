@@ -33,7 +33,12 @@ def test_examples(page, tmp_path):
     run(script, tmp_path)
 
 
-@pytest.mark.parametrize("tutorial", sorted(ROOT.glob("tutorials/[0-9]*.py")), ids=lambda path: path.stem)
+# tests/onnx_import/test_decoding.py runs that one, on a tiny model.
+@pytest.mark.parametrize(
+    "tutorial",
+    [x for x in sorted(ROOT.glob("tutorials/[0-9]*.py")) if x.stem != "13_language_model"],
+    ids=lambda path: path.stem,
+)
 def test_tutorial(tutorial, tmp_path):
     run(tutorial, tmp_path)
 

@@ -676,7 +676,7 @@ def _substitute(size: Size, given: Mapping[Atom, Any], functions: Mapping[str, A
 
 
 def evaluator(numbers: Mapping[Size, Size]) -> Callable[[Size], int]:
-    """`substitute`, for when every symbol has a number. It is far quicker, and a new input shape waits for it."""
+    """`substitute`, for when every symbol has a number. It is quicker, and each new shape waits for it."""
     known: dict[Any, Any] = {as_atom(symbol): number for symbol, number in numbers.items()}
 
     def value(size: Size) -> int:

@@ -14,6 +14,7 @@ BENCHMARKS = {
     "library": (1,),
     "matmul": (1,),
     "weights": (1, 2),
+    "decoding": (1, 2),
     "tradeoff": (1,),
     "expressions": (1,),
     "overheads": (1,),

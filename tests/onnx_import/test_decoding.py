@@ -40,7 +40,7 @@ def random_weights():
     shapes |= {"embed_tokens": [WORDS, WIDTH], "norm": [WIDTH]}
     rng = np.random.default_rng(0)
     return {
-        f"model.{name}.weight": rng.normal(len(shape) == 1, 0.2, shape).astype(ml_dtypes.bfloat16)
+        f"model.{name}.weight": rng.normal(len(shape) == 1, 0.3, shape).astype(ml_dtypes.bfloat16)
         for name, shape in shapes.items()
     }
 

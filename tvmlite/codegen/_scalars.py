@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tvmlite.arith._dtypes import FLOATS, bits_dtype, c_type, is_widened, kind_of, limits
+from tvmlite.arith._dtypes import FLOATS, NATIVE_FLOATS, bits_dtype, c_type, is_widened, kind_of, limits
 from tvmlite.arith._expr import Apply, Branch, Const, Expr, Index, Load
 
 Use = Callable[[str], str]  # Notes that generated code needs a name, and gives it back.
 
 _HELPER_NAMES = {"float16": "half", "bfloat16": "bfloat"}  # In _kernels/scalar.pxd.
+# For a first operand that is a number, as in `clip`. These take one instruction, and give the same bits.
+_CLAMPS = {"maximum": "at_least{f}({1}, {0})", "minimum": "at_most{f}({1}, {0})"}
 
 
 class Closed(str):
@@ -73,6 +75,9 @@ def reinterpreted(text: str, source: str, dtype: str, use: Use) -> str:
 
 def _template(node: Apply) -> str:
     spelling = node.intrinsic.spellings[kind_of(node.children[-1].dtype)]
+    if node.name in _CLAMPS and node.dtype in NATIVE_FLOATS:
+        limit = node.children[0]
+        spelling = _CLAMPS[node.name] if isinstance(limit, Const) and not np.isnan(limit.value) else spelling
     return spelling.replace("{f}", "f" * (node.dtype == "float32"))
 
 

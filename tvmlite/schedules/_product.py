@@ -22,7 +22,7 @@ from tvmlite.arith._dtypes import TABLE
 from tvmlite.errors import ScheduleError
 from tvmlite.runtime._machine import PANEL, this_machine
 from tvmlite.schedules._common import RULE, Choose, at_most, indices_in, share
-from tvmlite.schedules._operands import Roles, pack, read_in_place, roles_in, suits_prebuilt_tile
+from tvmlite.schedules._operands import Roles, is_below, pack, read_in_place, roles_in, suits_prebuilt_tile
 from tvmlite.tir._blocks import update_of
 from tvmlite.tir._nodes import Block
 from tvmlite.tir._scheduling._caches import operands_of
@@ -32,6 +32,7 @@ from tvmlite.tir._tile import TILE
 
 _BLOCK_TERMS = 1024  # The same on every machine, since it decides the result's bits.
 _FEWEST_ROWS, _MOST_ROWS = 36, 132
+_MOST_SHALLOW_TERMS = 32
 _ROWS_PACKED_AT_ONCE = 16
 _PACK_WHOLE_FROM = 3  # Blocks of rows. With fewer, packing for each costs less than a pass through memory.
 
@@ -61,11 +62,11 @@ def schedule_product(sch: Schedule, block: BlockRV, choose: Choose) -> None:
 
     # Cut the result into blocks, of whole tiles and about the same height.
     *batch, m, n, k = sch.get_loops(block)
-    most_rows, packs_whole = _blocking(original, height, depth, bool(packers), pick)
+    most_rows, most_columns, packs_whole = _blocking(original, height, width, depth, bool(packers), pick)
     unit = this_machine().tile_rows
     rows = unit * _dims.larger(1, _dims.ceildiv(height, unit * _dims.ceildiv(height, most_rows)))
     row_block, row = sch.split(m, [None, at_most(rows, height)])
-    column_block, column = sch.split(n, [None, at_most(pick("columns", 64, 128, 256), width)])
+    column_block, column = sch.split(n, [None, at_most(most_columns, width)])
     tasks = [row_block, column_block] if pick("rows outermost", True, False) else [column_block, row_block]
     sch.reorder(*tasks, *([k, row, column] if is_long else [row, column, k]))
 
@@ -146,15 +147,18 @@ def _store_as_matrices(sch: Schedule, block: BlockRV, roles: Roles, in_place: bo
 
 
 def _blocking(
-    block: Block, height: Size, depth: Size, packs: bool, pick: Callable[..., Any]
-) -> tuple[int, bool]:
-    """The most rows in a block; and whether B is packed whole, beforehand, rather than for each block."""
+    block: Block, height: Size, width: Size, depth: Size, packs: bool, pick: Callable[..., Any]
+) -> tuple[int, int, bool]:
+    """The most rows and columns in a block; and whether B is packed beforehand, not for each block."""
     is_tall = isinstance(height, int) and height > _MOST_ROWS
     is_taller = isinstance(height, int) and height > (_PACK_WHOLE_FROM - 1) * _MOST_ROWS
     packs_whole = packs and is_tall and pick("pack B whole", is_taller, not is_taller)
     # Packing is repeated for each block of rows, so then they are as tall as they can be.
-    best = _MOST_ROWS if packs and not packs_whole else _rows_in_cache(block, height, depth)
-    return pick("rows", best, 24, 48, 96, 192, 384), packs_whole
+    rows, columns = _MOST_ROWS if packs and not packs_whole else _rows_in_cache(block, height, depth), 64
+    if not packs and is_below(depth, _MOST_SHALLOW_TERMS + 1):
+        # The time goes in storing the results. So they are written in order, and few wait in the cache.
+        rows, columns = 24, 256
+    return pick("rows", rows, 24, 48, 96, 192, 384), pick("columns", columns, 64, 128, 256), packs_whole
 
 
 def _rows_in_cache(block: Block, height: Size, depth: Size) -> int:

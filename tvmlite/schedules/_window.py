@@ -16,19 +16,20 @@ import contextlib
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
 from tvmlite.arith._dtypes import TABLE
-from tvmlite.arith._expr import Load
+from tvmlite.arith._expr import Load, cost_of
 from tvmlite.arith._intervals import loops_in
 from tvmlite.errors import ScheduleError
 from tvmlite.runtime._machine import PANEL, this_machine
 from tvmlite.schedules._common import RULE, Choose, at_most, fused
 from tvmlite.schedules._operands import is_below, producer_of, roles_in
-from tvmlite.tir._blocks import sizes_of, update_of
+from tvmlite.tir._blocks import sizes_of, sole_store, update_of
 from tvmlite.tir._nodes import Block
 from tvmlite.tir._scheduling._caches import operands_of
 from tvmlite.tir._scheduling._schedule import Schedule
 from tvmlite.tir._scheduling._state import BlockRV, LoopRV
 
 _MOST_TAPS = 1024  # The other rules keep a longer sum accurate.
+_LONG_FORMULA = 10
 
 
 def _sliding_axes(block: Block, operand: Load) -> list[int]:
@@ -119,9 +120,11 @@ def schedule_window(sch: Schedule, block: BlockRV, choose: Choose) -> None:
         sch.compute_at(padding, channels, preserve_unit_loops=True)
         sch.vectorize(sch.get_loops(padding)[-1])
     readers = sch.get_consumers(block)
-    if len(readers) == 1 and not sch.get(readers[0])._reducing:
+    if len(readers) == 1 and not (reader := sch.get(readers[0]))._reducing:
+        # A short formula takes the totals from their registers. A long one needs more to do at once.
+        is_long = (store := sole_store(reader.body)) and cost_of(store.value) >= _LONG_FORMULA
         with contextlib.suppress(ScheduleError):  # Then it runs afterwards.
-            sch.reverse_compute_at(readers[0], vector)
+            sch.reverse_compute_at(readers[0], run if run and is_long else vector)
             sch.vectorize(sch.get_loops(readers[0])[-1])
     if pixel:
         sch.unroll(pixel)

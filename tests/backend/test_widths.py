@@ -47,9 +47,11 @@ def build():
     a, b = relay.var("a", shape=("m", "k")), relay.var("b", shape=("n", "k"))
     weight = relay.const(np.random.default_rng(0).normal(size=(70, 130, 3, 3)))
     image = relay.var("image", shape=(1, 130, 5, 5))
+    taps = relay.const(np.random.default_rng(0).normal(size=(70, 1, 2, 2)))
+    convolution = nn.conv2d(nn.conv2d(image, weight, padding=1), taps, groups=70)
     rows = [nn.softmax(a), nn.softmax(a.astype("float64")), relay.sum(a, -1), relay.erf(a) * relay.exp(a)]
     with relay.build_config(opt_level=3, required_pass=["FastMath"]), tvmlite.runtime.build_batch():
-        programs = nn.dense(a, b), relay.Tuple(rows), nn.conv2d(image, weight, padding=1), narrow_products()
+        programs = nn.dense(a, b), relay.Tuple(rows), convolution, narrow_products()
         return list(map(relay.build, [*programs, attention()]))
 
 

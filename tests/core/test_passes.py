@@ -230,6 +230,41 @@ def test_layout_changes_once_each_way():
         apply(pipeline, relay.nn.softmax(relay.concatenate([first, first], axis), axis), 1e-4)
 
 
+def channels_last(y):
+    return relay.transpose(y, (0, 2, 3, 1))
+
+
+def channels_first(y):
+    return relay.transpose(y, (0, -1, 1, 2))
+
+
+BETWEEN_LAYERS = {
+    "padding": lambda y: relay.nn.pad(y, [(0, 0), (1, 0), (0, 2), (3, 1)], pad_mode="reflect"),
+    "slice": lambda y: relay.strided_slice(y, [0, 1], [1, 4, 5], [1, 2, 2]),
+    "slice along axes": lambda y: relay.strided_slice(y, [1, 2], [5, 4], axes=[-1, 1]),
+    "split": lambda y: (parts := relay.split(y, 2, 1))[0] * parts[1],
+    "resize": lambda y: relay.image.resize2d(y, (7, 9)),
+    "pixel shuffle": lambda y: relay.nn.depth_to_space(y, 2),
+    "squeeze and excite": lambda y: y * relay.sigmoid(relay.mean(y, [0, 1], keepdims=True, exclude=True)),
+    "over channels": lambda y: y - relay.max(y, 1, keepdims=True),
+    "own transposes": lambda y: y + channels_first(relay.nn.softmax(channels_last(y))),
+}
+
+
+@pytest.mark.parametrize("name", BETWEEN_LAYERS)
+def test_channels_stay_last_between_layers(name):
+    between = BETWEEN_LAYERS[name](relay.nn.conv2d(image, constant(4, 4, 1, 1)))
+    last = relay.nn.conv2d(between, constant(3, between.checked_type.shape[1], 1, 1))
+    pipeline = transform.Sequential([transform.AlterOpLayout(), transform.FoldConstant()])
+    assert ops(apply(pipeline, last, 1e-5)).count("transpose") == 2
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2, (2, 3), (0, 3), None])
+def test_a_reduction_that_drops_axes_follows_the_layout(axis):
+    total = relay.sum(relay.nn.conv2d(image, constant(3, 4, 2, 1)), axis)
+    apply(transform.AlterOpLayout(), relay.transpose(total * total), 1e-5)
+
+
 def test_pack_weights():
     assert "unpack_panels" in ops(apply(transform.PackWeights(), relay.nn.matmul(x, constant(8, 21)), 1e-6))
     assert ops(apply(transform.PackWeights(), relay.nn.dense(x, x))) == ["nn.dense"]

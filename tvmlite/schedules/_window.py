@@ -81,8 +81,10 @@ def is_window(block: Block) -> bool:
 
 def schedule_window(sch: Schedule, block: BlockRV, choose: Choose) -> None:
     node = sch.get(block)
-    window, wide, (result,) = _windowed(node), _wide_axes(node), node._written
-    assert window is not None
+    if (window := _windowed(node)) is None:
+        raise ScheduleError(f"{node.name_hint} has no window")
+    wide, (result,) = _wide_axes(node), node._written
+    operand_number = [each is window for each in operands_of(node)].index(True)
     if result in sch.mod["main"].params:
         sch.cache_write(block, 0, "local")
     loops = sch.get_loops(block)
@@ -104,7 +106,9 @@ def schedule_window(sch: Schedule, block: BlockRV, choose: Choose) -> None:
     else:
         _make_adjacent(sch, block, axis.var, swaps_results=bool(in_group))
         vector, lane = sch.split(next_axis(), [None, lanes := _lanes(result.dtype, axis.extent)])
-        if isinstance(axis.extent, int) and axis.extent % lanes:  # In one block, the last vector's size is known.
+        if (
+            isinstance(axis.extent, int) and axis.extent % lanes
+        ):  # In one block, the last vector's size is known.
             channels, vector = sch.split(vector, [1, None])
         else:
             channels, vector = cut(vector, "vectors", 4, 2, 8, 64)
@@ -118,8 +122,8 @@ def schedule_window(sch: Schedule, block: BlockRV, choose: Choose) -> None:
     tasks = [*spatial.values(), band, channels]
     sch.reorder(*tasks, *row, run, vector, *in_group, *taps, *pixel, lane)
 
-    copy = producer_of(sch, block, _windowed(sch.get(block)))
-    if copy and len(sch.get_consumers(copy)) == 1:
+    copy = producer_of(sch, block, operands_of(sch.get(block))[operand_number])
+    if copy and not sch.get(copy)._reducing and len(sch.get_consumers(copy)) == 1:
         sch.compute_at(copy, channels, preserve_unit_loops=True)
         sch.vectorize(sch.get_loops(copy)[-1])
     _fuse_epilogue(sch, block, run, vector, bool(in_group))
@@ -160,8 +164,8 @@ def _make_adjacent(sch: Schedule, block: BlockRV, axis: Dim, swaps_results: bool
 
 
 def _fuse_epilogue(sch: Schedule, block: BlockRV, run: LoopRV, vector: LoopRV, is_swapped: bool) -> None:
-    reader, *others = sch.get_consumers(block)
-    if others or (node := sch.get(reader))._reducing:
+    readers = sch.get_consumers(block)
+    if len(readers) != 1 or (node := sch.get(reader := readers[0]))._reducing:
         return
     # A short formula takes the totals from their registers. A long one needs more to do at once.
     is_long = (store := sole_store(node.body)) and cost_of(store.value) >= _LONG_FORMULA

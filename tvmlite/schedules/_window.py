@@ -8,8 +8,8 @@ Its results share too little for a product's tile, so it is computed directly. W
             for each tap: totals += input * weight       the run's totals stay in registers
             apply the bias, activation and so on
 
-A group with 8 to 15 results fills a vector itself. With fewer, each lane takes a group, and the copy sorts the
-channels to suit. With channels first, the lanes run along a row.
+A group with 8 to 15 results fills a vector itself. With fewer, each lane takes a group, and the copy sorts
+the channels to suit. With channels first, the lanes run along a row.
 
 Each total takes its terms in their written order, so no choice here changes a bit.
 """
@@ -73,7 +73,8 @@ def is_window(block: Block) -> bool:
         return is_last and is_below(roles.extents[roles.column], PANEL)
     # Over many channels for each result, it is better to run along the terms, as the reduction rule does.
     axis = [x.var for x in block._spatial if x.extent != 1 and x.var in axes_in(window)][-1]
-    if not is_below(_dims.stride_of(offset_of(window), axis), _WIDEST_STEP + 1):
+    leap = None if (offset := offset_of(window)) is None else _dims.stride_of(offset, axis)
+    if leap is None or not is_below(leap, _WIDEST_STEP + 1):
         return False
     step = _dims.product(_strides(block, window).values())
     return len(operands_of(block)) > 1 or _dims.is_nonnegative(taps - _FEWEST_READS * step)
@@ -153,7 +154,7 @@ def _dealt(step: int) -> Callable[..., list[Any]]:
 
 
 def _make_adjacent(sch: Schedule, block: BlockRV, axis: Dim, swaps_results: bool) -> None:
-    """Where `axis` steps over several elements of an operand's rows, read a copy in which it steps over one."""
+    """Where `axis` takes long steps along an operand's rows, read a copy in which it takes steps of one."""
     for operand in operands_of(sch.get(block)):
         indices = sizes_of(operand.children)
         if indices and isinstance(step := _dims.stride_of(indices[-1], axis), int) and step > 1:

@@ -677,23 +677,21 @@ def _substitute(size: Size, given: Mapping[Atom, Any], functions: Mapping[str, A
 
 def evaluator(numbers: Mapping[Size, Size]) -> Callable[[Size], int]:
     """`substitute`, for when every symbol has a number. It is quicker, and each new shape waits for it."""
-    known: dict[Any, Any] = {as_atom(symbol): number for symbol, number in numbers.items()}
+    return functools.partial(_evaluate, {as_atom(symbol): number for symbol, number in numbers.items()})
 
-    def value(size: Size) -> int:
-        if not isinstance(size, Dim):
-            return size
-        total = 0
-        for atoms, term in size._terms.items():
-            for atom in atoms:
-                if atom not in known:
-                    for each in atoms_below([atom], lambda each: each not in known):
-                        if each not in known:
-                            known[each] = _ON_NUMBERS[each.function](*map(value, each.operands))
-                term *= known[atom]
-            total += term
-        return total
 
-    return value
+def _evaluate(known: dict[Any, Any], size: Size) -> int:
+    if not isinstance(size, Dim):
+        return size
+    total = 0
+    for atoms, term in size._terms.items():
+        for atom in atoms:
+            for each in () if atom in known else atoms_below([atom], lambda each: each not in known):
+                if each not in known:
+                    known[each] = _ON_NUMBERS[each.function](*[_evaluate(known, x) for x in each.operands])
+            term *= known[atom]
+        total += term
+    return total
 
 
 def with_atoms(size: Size, values: Mapping[Atom, Any]) -> Any:

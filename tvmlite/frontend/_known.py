@@ -39,6 +39,7 @@ class KnownValues:
         self._folded: dict[Expr, Expr] = {}
         self._from_sizes: set[Expr] = set()  # Small tensors that depend on no data.
         self._values: dict[Expr, Any] = {}
+        self._results: dict[Any, Any] = {}  # Each layer repeats the arithmetic of the last.
 
     def elements(self, expr: Expr) -> list[Any] | None:
         """The elements of a folded tensor, as numbers and symbolic sizes; None if they are not known."""
@@ -109,8 +110,25 @@ class KnownValues:
             return None
         for node in post_order(expr, lambda node: () if node in self._values else node.children):
             if node not in self._values:
-                self._values[node] = _evaluated(node, [self._values[child] for child in node.children])
+                self._values[node] = self._result(node, [self._values[child] for child in node.children])
         return self._values[expr]
+
+    def _result(self, node: Expr, arguments: list[Any]) -> Any:
+        arrays = flatten(arguments)
+        if not (isinstance(node, Call) and arrays and all(map(_holds_sizes, arrays))):
+            return _evaluated(node, arguments)
+        elements = [tuple(x.item() if is_number(x) else x for x in array.flat) for array in arrays]
+        key = node.op, node.attrs, *(arg.checked_type for arg in node.args), *elements
+        if key not in self._results:
+            self._results[key] = _evaluated(node, arguments)
+        return self._results[key]
+
+
+def _holds_sizes(array: np.ndarray | None) -> bool:
+    """Whether its elements are integers or sizes, for which being equal is being the same."""
+    if array is None or array.size > _MOST_SIZES:
+        return False
+    return array.dtype.kind == "i" or all(isinstance(x, Dim | np.integer) for x in array.flat)
 
 
 def _has_sizes(call: Call) -> bool:

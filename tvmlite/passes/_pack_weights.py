@@ -55,8 +55,13 @@ def _narrowest(array: np.ndarray) -> np.ndarray:
     """The same values in 16 bits, if those hold them all."""
     for dtype, spare in _SPARE_BITS.items():
         if array.dtype == np.float32 and array.size >= LEAST_NARROWED and not any(_sample(array) % 2**spare):
+            if np.bitwise_or.reduce(_bits(array), axis=None) % 2**spare:
+                continue
+            if dtype == "bfloat16":  # It is the upper half of a float32.
+                upper = np.empty_like(array, "uint16")
+                return np.right_shift(_bits(array), spare, out=upper, casting="unsafe").view(as_dtype(dtype))
             with np.errstate(all="ignore"):
-                narrow = array.astype(as_dtype(dtype))
+                narrow = array.astype(dtype)
                 if np.array_equal(_bits(narrow.astype(array.dtype)), _bits(array)):
                     return narrow
     return array

@@ -38,6 +38,7 @@ from tvmlite.tir._nodes import (
     walk,
 )
 from tvmlite.tir._offsets import flattened, offset_of
+from tvmlite.tir._scheduling._state import digits_of
 from tvmlite.tir._tile import TILE, tile_in
 
 SELDOM = "  # Seldom."
@@ -232,12 +233,16 @@ class _Function(Writer):
             iteration()
 
     def prefetch(self, loop: For) -> None:
-        """Ask for the memory that lies a little beyond what the loop reads in order."""
-        loads = (x for statement in loop.body for x in statement._loads if x.source not in self.owned)
+        """Ask for the memory that lies a little beyond each unbroken stretch that the loop reads."""
+        nest = list(walk([loop]))
+        counts = {x.loop_var: x.extent for x in nest if isinstance(x, For)}
+        loads = (x for statement in nest for x in statement._loads if x.source not in self.owned)
         for buffer, offset in dict.fromkeys((load.source, offset_of(load)) for load in loads):
-            if offset is not None and _dims.stride_of(offset, loop.loop_var) == 1:
-                size = self.size(loop.extent * (TABLE[buffer.dtype].bits // 8))
-                self.line(call(self.use("fetch_ahead"), self.address(buffer, offset - loop.loop_var), size))
+            if offset is not None and (run := digits_of(offset, list(counts))) and run.finest is not None:
+                count = _dims.product(counts[x] for x in loops_in([offset]) if x in counts)
+                if counts.keys().isdisjoint(loops_in([count, run.start])):
+                    size = self.size(count * (TABLE[buffer.dtype].bits // 8))
+                    self.line(call(self.use("fetch_ahead"), self.address(buffer, run.start), size))
 
     def as_tile(self, loop: For) -> bool:
         if loop.annotations.get("tensorize") != TILE:

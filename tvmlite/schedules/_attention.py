@@ -193,6 +193,8 @@ def _pack_at(sch: Schedule, packer: BlockRV, task: LoopRV) -> None:
     if not any(_dims.stride_of(offset, node.iter_vars[-2].var) == 1 for offset in indices_in(node)):
         sch.reorder(term, panel)
         sch.vectorize(lane)
+        sch.annotate(panel, "prefetch", True)
     elif sch.get(lane).extent == PANEL:  # A transpose: the C compiler reads 16 rows in vectors, and shuffles.
         sch.unroll(lane)
         sch.vectorize(term)
+        sch.annotate(term, "prefetch", True)

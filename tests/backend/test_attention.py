@@ -23,12 +23,13 @@ def repeated(x, times):
     return relay.reshape(wide, (batch, heads * times, *rest), allowzero=True)
 
 
-def decoder():
+def decoder(shows_scores=False):
     """As torch exports scaled_dot_product_attention."""
     q, k, v, mask = variables(q=(b, 6, s, 24), k=(b, 2, t, 24), v=(b, 2, t, 20), mask=(b, 1, s, t))
     scores = nn.softmax(nn.matmul(q * 0.5, relay.transpose(repeated(k, 3), (0, 1, 3, 2)) * 0.5) + mask)
     guarded = relay.where(relay.isnan(scores), relay.const(0.0), scores)
-    return relay.Function([q, k, v, mask], nn.matmul(guarded, repeated(v, 3)))
+    result = nn.matmul(guarded, repeated(v, 3))
+    return relay.Function([q, k, v, mask], relay.Tuple([result, guarded]) if shows_scores else result)
 
 
 def decoder_in_numpy(q, k, v, mask):
@@ -122,9 +123,7 @@ def test_the_schedule_keeps_the_meaning(program):
 
 def test_values_and_bits(two_threads):
     with relay.build_config(opt_level=3, required_pass=["FastMath"]), runtime.build_batch():
-        together = relay.build(decoder())
-        with relay.build_config(3, required_pass=["FastMath"], disabled_pass=["FuseOps"]):
-            apart = relay.build(decoder())
+        together, apart = relay.build(decoder()), relay.build(decoder(shows_scores=True))
     normal = np.random.default_rng(0).standard_normal
     # Both sides of a panel's end, of a block of rows, of a task, and of a long sum's part.
     sizes = [(1, 1, 1), (1, 1, 2100), (2, 8, 16), (2, 9, 17), (1, 65, 1025), (3, 200, 47)]

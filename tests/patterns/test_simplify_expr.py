@@ -72,6 +72,18 @@ RULES = [
     ("float32", "transpose(transpose(%x))", "%x", "transpose(%x)"),
     (
         "float32",
+        "transpose(expand_dims(%x, axis=0), axes=[1, 2, 0, 3])",
+        "reshape(%x, newshape=[size(n), 2, 1, 3], allowzero=True)",
+        "transpose(expand_dims(%x, axis=0), axes=[2, 1, 0, 3])",
+    ),
+    (
+        "int32",
+        'nn.matmul(%x, broadcast_to(ones(shape=[3, 2], dtype="int32"), shape=[size(n), 3, 2]))',
+        'nn.matmul(%x, ones(shape=[3, 2], dtype="int32"))',
+        'nn.matmul(%x, broadcast_to(ones(shape=[3, 2], dtype="int32"), shape=[4, 1, 3, 2]))',
+    ),
+    (
+        "float32",
         "transpose(transpose(%x, axes=[1, 0, 2]), axes=[0, -1, 1])",
         "transpose(%x, axes=[1, 2, 0])",
         "transpose(%x * transpose(transpose(%x) + 1f), axes=[0, 2, 1])",

@@ -160,9 +160,22 @@ def _consecutive_transposes(call: Any) -> Expr:
 
 
 @_rule(is_op("transpose")(_X))
-def _identity_transpose(call: Call) -> Expr | None:
-    order = _permutation(call)
-    return call.args[0] if order == sorted(order) else None
+def _transpose_that_moves_no_element(call: Call) -> Expr | None:
+    """Axes of size 1 may go anywhere."""
+    data, order = call.args[0], _permutation(call)
+    if order == sorted(order):
+        return data
+    moved = [axis for axis in order if data.checked_type.shape[axis] != 1]
+    return _reshaped(data, call.checked_type.shape) if moved == sorted(moved) else None
+
+
+@_rule(is_op("nn.matmul")(_X, is_op("broadcast_to")(_Y)))
+def _product_with_repeated_matrix(call: Any) -> Expr | None:
+    """A product broadcasts by itself, and PackWeights must see a weight to pack it."""
+    data, repeated = call.args
+    if checks_sizes(repeated) or repeated.args[0].checked_type.shape[-2:] != repeated.checked_type.shape[-2:]:
+        return None
+    return call.with_children([data, repeated.args[0]])
 
 
 def _is_lossless(source: str, target: str) -> bool:

@@ -42,40 +42,23 @@ _IndexMap = Callable[..., list[Any]]
 
 def schedule_attention(sch: Schedule, first: BlockRV, second: BlockRV, choose: Choose) -> None:
     name = sch.get(second).name_hint
-    between = _blocks_between(sch, first, second)
-    sch.auto_inline(keep=[block for block in sch.get_producers(second) if block in between])
-    between = _blocks_between(sch, first, second)
+    _see_as_matrices(sch, first, second)
+    queries, between = _gathered_rows(sch, first), _blocks_between(sch, first, second)
+    epilogue = [block for block in sch.get_consumers(second) if not sch.get(block)._reducing][:1]
 
-    # See every block as (matrix, row, ...), with K and V in panels.
-    as_matrices = _as_matrices(sch.get(first), sch.get(second))
-    for block in (first, *between):
-        sch.transform_layout(block, ("write", 0), as_matrices(*(x.shape for x in sch.get(block)._written)))
-    if sch.get(second)._written.keys() & sch.mod["main"].params:
-        sch.cache_write(second, 0, "local")
-    sch.transform_layout(second, ("write", 0), as_matrices(*(x.shape for x in sch.get(second)._written)))
-    for block in (first, *between, second):
-        sch.transform_block_layout(block, as_matrices([axis.extent for axis in sch.get(block).iter_vars]))
-    queries = _gathered_rows(sch, first)
-    read_in_place(sch, second)
-    between = _blocks_between(sch, first, second)
-    widths = {block: _panel_width(sch.get(block)) for block in (first, second)}
-    packers = [
-        each for block, width in widths.items() for each in pack(sch, block, width, with_arithmetic=True)
-    ]
-    prebuilt = [
-        block for block, width in widths.items() if width == PANEL and suits_prebuilt_tile(sch.get(block))
-    ]
-    epilogue = [block for block in sch.get_consumers(second) if not sch.get(block)._reducing]
+    # Put K and V in panels.
+    widths, packers, prebuilt = {x: _panel_width(sch.get(x)) for x in (first, second)}, [], set()
+    for product, width in widths.items():
+        packers += pack(sch, product, width, with_arithmetic=True)
+        if width == PANEL and suits_prebuilt_tile(sch.get(product)):
+            prebuilt.add(product)
 
-    # Arrange each block's work on some rows, and run them all under one loop over those.
+    # Arrange each block's work on a few rows, and run them all under one loop over those.
     step = split_long_sum(sch, second) if is_long_sum(sch.get(second)) else second
-    height = sch.get(first).iter_vars[1].extent
-    rows = at_most(choose(f"{name}: rows", (24, 12, 48, 96)), height)
-    pieces = []
-    for block in (first, *between, second):
-        if block not in (first, second):
-            arrange_row(sch, block, 2, choose)
-        pieces.append(sch.split(sch.get_loops(block)[1], [None, rows])[0])
+    for block in between:
+        arrange_row(sch, block, 2, choose)
+    rows = at_most(choose(f"{name}: rows", (24, 12, 48, 96)), sch.get(first).iter_vars[1].extent)
+    pieces = [sch.split(sch.get_loops(block)[1], [None, rows])[0] for block in (first, *between, second)]
     if step is not second:
         *_, row, column, part = sch.get_loops(second)
         sch.reorder(part, row, column)
@@ -84,12 +67,12 @@ def schedule_attention(sch: Schedule, first: BlockRV, second: BlockRV, choose: C
     for block in queries:
         sch.compute_at(block, piece, preserve_unit_loops=True)
         sch.vectorize(sch.get_loops(block)[-1])
-    for block in epilogue[:1]:
+    for block in epilogue:
         with contextlib.suppress(ScheduleError):  # Then it runs afterwards.
             sch.reverse_compute_at(block, piece)
 
-    # A task packs K and V for itself, so it has many rows, unless that would leave too few tasks.
-    count, most = sch.get(piece).extent, choose(f"{name}: blocks in a task", (8, 4, 16, 2))
+    # A task packs K and V for itself, so it takes several blocks of rows: about as many as any other task.
+    count, most = sch.get(piece).extent, choose(f"{name}: blocks in a task", (8, 4, 16, 32, 2))
     even = _dims.larger(1, _dims.ceildiv(count, _dims.larger(1, _dims.ceildiv(count, most))))
     stretch, _ = sch.split(piece, [None, even])
     for packer in packers:
@@ -101,6 +84,22 @@ def schedule_attention(sch: Schedule, first: BlockRV, second: BlockRV, choose: C
             register_tile(sch, block, widths[product])
     sch.parallel(task := sch.fuse(*sch.get_loops(first)[:2]))
     sch.annotate(task, RULE, "attention")
+
+
+def _see_as_matrices(sch: Schedule, first: BlockRV, second: BlockRV) -> None:
+    """Give the products and the blocks between them, and their buffers, the leading axes (matrix, row)."""
+    between = _blocks_between(sch, first, second)
+    sch.auto_inline(keep=[block for block in sch.get_producers(second) if block in between])
+    index_map_for = _index_maps(sch.get(first), sch.get(second))
+    if sch.get(second)._written.keys() & sch.mod["main"].params:
+        sch.cache_write(second, 0, "local")
+    blocks = [first, *_blocks_between(sch, first, second), second]
+    for block in blocks:
+        (buffer,) = sch.get(block)._written
+        sch.transform_layout(block, ("write", 0), index_map_for(buffer.shape))
+    for block in blocks:
+        sch.transform_block_layout(block, index_map_for([axis.extent for axis in sch.get(block).iter_vars]))
+    read_in_place(sch, second)
 
 
 def _blocks_between(sch: Schedule, first: BlockRV, second: BlockRV) -> list[BlockRV]:
@@ -116,7 +115,7 @@ def _blocks_between(sch: Schedule, first: BlockRV, second: BlockRV) -> list[Bloc
     return found
 
 
-def _as_matrices(first: Block, second: Block) -> Callable[[Sequence[Size]], _IndexMap]:
+def _index_maps(first: Block, second: Block) -> Callable[[Sequence[Size]], _IndexMap]:
     """For a shape whose leading axes number the rows, the map from those axes to (matrix, row)."""
     for block in (first, second):
         roles = roles_in(block)
@@ -193,7 +192,7 @@ def _pack_at(sch: Schedule, packer: BlockRV, task: LoopRV) -> None:
     if not any(_dims.stride_of(offset, node.iter_vars[-2].var) == 1 for offset in indices_in(node)):
         sch.reorder(term, panel)
         sch.vectorize(lane)
-        sch.annotate(panel, "prefetch", True)
+        sch.annotate(panel, "prefetch", True)  # A long cache comes from memory.
     elif sch.get(lane).extent == PANEL:  # A transpose: the C compiler reads 16 rows in vectors, and shuffles.
         sch.unroll(lane)
         sch.vectorize(term)

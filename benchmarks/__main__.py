@@ -28,7 +28,18 @@ BENCHMARKS = {
 }
 RELEASED = "819f328"
 THREAD_VARIABLES = ("TVMLITE", "TVM", "OMP", "MKL", "OPENBLAS", "NUMEXPR")
-PACKAGES = ("tvmlite", "apache-tvm", "onnxruntime", "jax", "torch", "numpy", "scipy", "numexpr", "cython")
+PACKAGES = (
+    "tvmlite",
+    "openvino",
+    "apache-tvm",
+    "onnxruntime",
+    "jax",
+    "torch",
+    "numpy",
+    "scipy",
+    "numexpr",
+    "cython",
+)
 
 
 def run(name, threads, commit):

@@ -1,14 +1,21 @@
-"""MiniLM and ResNet-50 against onnxruntime at its default optimisation: time and memory."""
+"""Encoders and convolutional networks against onnxruntime, OpenVINO and torch.compile: time and memory."""
 
 import functools
+import os
 import tempfile
 
 import numpy as np
+import torch
+import torch._inductor.config
 
 from benchmarks.contenders import onnx_session
 from benchmarks.measure import THREADS, in_fresh_process, interleaved, print_table
-from benchmarks.workloads import build_model, models
+from benchmarks.stock_models import STOCK_MODELS
+from benchmarks.workloads import build_model
 
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # It is read on import.
+
+PEERS = ("onnxruntime", "OpenVINO", "torch.compile")
 RUN_OURS = """
 import numpy, tvmlite
 lib = tvmlite.runtime.load_module({export!r})
@@ -23,33 +30,78 @@ for _ in range(3): session.run(None, dict(numpy.load({inputs!r})))
 """
 
 
-def speed(path, cases):
-    """Each model is compiled once, for all of its input sizes."""
-    session, fast, exact = onnx_session(path), build_model(path, True), build_model(path, False)
-    for label, inputs in cases.items():
+def openvino_run(model, inputs):
+    """Compiled for just these shapes, which is its fastest. Left alone, it would compute in bfloat16."""
+    import openvino
+
+    core = openvino.Core()
+    graph = core.read_model(model.path)
+    graph.reshape({name: array.shape for name, array in inputs.items()})
+    options = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": THREADS,
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = core.compile_model(graph, "CPU", options).create_infer_request()
+    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)
+
+
+def torch_compile_run(module, inputs):
+    """Its default back end, for just these shapes, with the weights frozen so that it can pack them."""
+    torch.compiler.reset()
+    torch.set_num_threads(THREADS)
+    compiled = torch.compile(module, dynamic=False)
+    tensors = [torch.from_numpy(array) for array in inputs.values()]
+
+    def run():
+        with torch.no_grad():
+            return [compiled(*tensors).numpy()]
+
+    with torch._inductor.config.patch(freezing=True):
+        run()
+    return run
+
+
+def check(found, expected, is_quantised, name):
+    if is_quantised:  # One activation that rounds the other way changes all that follow.
+        assert np.linalg.norm(found - expected) < 0.15 * np.linalg.norm(expected), name
+    else:
+        np.testing.assert_allclose(found, expected, atol=2e-4 * abs(expected).max(), err_msg=name)
+
+
+def speed(model, compiled):
+    """tvmlite and onnxruntime take each model once, for all of its input sizes."""
+    session, module = onnx_session(model.path), model.module and model.module()
+    for label, inputs in model.cases.items():
         runs = {
-            "fast": functools.partial(fast.run, **inputs),
-            "exact": functools.partial(exact.run, **inputs),
+            "tvmlite": functools.partial(compiled.run, **inputs),
             "onnxruntime": functools.partial(session.run, None, inputs),
+            "OpenVINO": openvino_run(model, inputs),
         }
-        for name in ("fast", "exact"):
-            np.testing.assert_allclose(runs[name]()[0], runs["onnxruntime"]()[0], rtol=1e-3, atol=1e-4)
-        times = interleaved(runs, rounds=21)
-        yield [label, *(t * 1e3 for t in times.values()), times.speed("fast", "onnxruntime")]
+        runs |= {"torch.compile": torch_compile_run(module, inputs)} if module else {}
+        for name, run in runs.items():
+            check(np.asarray(run()[0]), runs["onnxruntime"]()[0], model.is_quantised, f"{name}, {label}")
+        times = interleaved(runs, rounds=11)
+        ratios = [times.speed("tvmlite", name) if name in times else "" for name in PEERS]
+        yield [label, times["tvmlite"] * 1e3, *ratios]
 
 
-def memory(path, label, inputs, folder):
-    files = {"model": path, "export": f"{folder}/model.tvml", "inputs": f"{folder}/inputs.npz"}
-    np.savez(files["inputs"], **inputs)
-    build_model(path, True).export_library(files["export"])
-    return [label, *(in_fresh_process(script.format(**files))[0] for script in (RUN_OURS, RUN_THEIRS))]
+def memory(model, compiled):
+    """For its last case."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = {"model": model.path, "export": f"{folder}/model.tvml", "inputs": f"{folder}/inputs.npz"}
+        np.savez(files["inputs"], **list(model.cases.values())[-1])
+        compiled.export_library(files["export"])
+        return [in_fresh_process(script.format(**files))[0] for script in (RUN_OURS, RUN_THEIRS)]
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        paths = models(folder)
-        rows = [row for path, cases in paths.items() for row in speed(path, cases)]
-        print_table(["milliseconds", "tvmlite", "no FastMath", "onnxruntime", "vs onnxruntime"], rows)
+    rows, peaks = [], []
+    for make in STOCK_MODELS:
+        compiled = build_model((model := make()).path, fast=True)
+        rows += speed(model, compiled)
         if THREADS == 1:
-            rows = [memory(path, *list(cases.items())[-1], folder) for path, cases in paths.items()]
-            print_table(["", "peak MB", "onnxruntime's peak MB"], rows)
+            peaks.append([rows[-1][0], *memory(model, compiled)])
+    print_table(["", "milliseconds", *(f"vs {name}" for name in PEERS)], rows)
+    if peaks:
+        print_table(["", "peak MB", "onnxruntime's peak MB"], peaks)

@@ -1,7 +1,7 @@
 """The names that a user's op cannot take. Passes may know these ops by name.
 
-Any other built-in op gives its name up, so that adding one never breaks a program that defines its own. A pass
-must know such an op by `Op._built_in_as`.
+Any other built-in op gives its name up, so that adding one never breaks a program that defines its own.
+A pass must know such an op by `Op._built_in_as`.
 """
 
 _NAMES = """

@@ -17,7 +17,7 @@ test: $(VENV)/.installed-test
 lint: $(VENV)/.installed-test
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
-	PATH="$(BIN):$$PATH" cython-lint tvmlite/_kernels/*.pyx tvmlite/_kernels/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint tvmlite/*/*.pyx tvmlite/_kernels/*.pxd
 	"$(BIN)/mypy"
 
 coeffs: $(VENV)/.installed-core

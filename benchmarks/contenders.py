@@ -30,7 +30,10 @@ def returning(compute):
 
 
 def tvmlite_prebuilt(work, *inputs):
-    if work in ("mixed", "gelu"):
+    if kernel_name(work) in (
+        "mixed",
+        "gelu",
+    ):  # `fastmath.gelu` is a different formula, with an accurate tail.
         return None
     function, out = getattr(fastmath, kernel_name(work)), aligned(inputs[0])
     return returning(lambda: function(inputs[0], out))

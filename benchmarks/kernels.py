@@ -7,7 +7,6 @@ import time
 
 import numpy as np
 
-from benchmarks import contenders
 from benchmarks.contenders import PEERS, tvmlite_prebuilt
 from benchmarks.measure import THREADS, interleaved, print_table
 from benchmarks.workloads import WORK, aligned, checked, tvmlite_graph, uniform_inputs
@@ -45,15 +44,6 @@ def against_peers(rows, unit, ours, **timing):
     print_table(["", *columns, "vs fastest peer", "vs fastest but TVM", f"vs {baseline}"], table)
 
 
-def float64():
-    table = []
-    for work in ("exp", "tanh", "erf"):
-        pair = {"tvmlite": tvmlite_graph, "torch": contenders.pytorch}
-        times = interleaved(checked(pair, work, uniform_inputs(work, 1024, "float64"), tolerance=1e-14))
-        table.append([work, *(t * 1e6 for t in times.values()), times.speed("tvmlite", "torch")])
-    print_table(["", "tvmlite", "torch", "vs torch"], table)
-
-
 def beside_a_busy_process():
     """Means, not medians: the cost is in rare long stalls."""
     run = checked({"tvmlite": tvmlite_graph}, "erf", uniform_inputs("erf", 1024))["tvmlite"]
@@ -79,9 +69,6 @@ def main():
     against_peers(1024, 1e-6, OURS | exact)
     print("float32, 2^24 values, milliseconds\n")
     against_peers(2**17, 1e-3, OURS, rounds=7)
-    if THREADS == 1:
-        print("float64, 1024 x 128 values, microseconds\n")
-        float64()
-    else:
+    if THREADS > 1:
         print("Beside a process that keeps a core busy, 1024 x 128 values, microseconds\n")
         beside_a_busy_process()

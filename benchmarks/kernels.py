@@ -26,13 +26,13 @@ def on_one_thread(run):
     return limited
 
 
-def against_peers(rows, unit, ours, **timing):
-    columns = [*ours, *PEERS, "copy"]
-    baseline = "one thread" if THREADS > 1 else "no FastMath" if "no FastMath" in ours else "copy"
+def against_peers(rows, unit, **timing):
+    columns = [*OURS, *PEERS, "copy"]
+    baseline = "one thread" if THREADS > 1 else "copy"
     table = []
     for work in WORK:
         inputs = uniform_inputs(work, rows)
-        runs = checked(ours | PEERS, work, inputs)
+        runs = checked(OURS | PEERS, work, inputs)
         runs["copy"] = functools.partial(np.copyto, aligned(inputs[0]), inputs[0])
         if THREADS > 1:
             runs["one thread"] = on_one_thread(runs["tvmlite"])
@@ -65,10 +65,9 @@ def beside_a_busy_process():
 
 def main():
     print("float32, 1024 x 128 values, microseconds\n")
-    exact = {"no FastMath": functools.partial(tvmlite_graph, fast=False)} if THREADS == 1 else {}
-    against_peers(1024, 1e-6, OURS | exact)
+    against_peers(1024, 1e-6)
     print("float32, 2^24 values, milliseconds\n")
-    against_peers(2**17, 1e-3, OURS, rounds=7)
+    against_peers(2**17, 1e-3, rounds=7)
     if THREADS > 1:
         print("Beside a process that keeps a core busy, 1024 x 128 values, microseconds\n")
         beside_a_busy_process()

@@ -97,7 +97,11 @@ def _vector_library(library, symbols, name, x):
     if (function := next(filter(None, found), None)) is None:
         return None
     out = aligned(x)
-    arguments = function, *(a.ctypes.data_as(ctypes.c_void_p) for a in (x, out)), ctypes.c_long(x.nbytes // size)
+    arguments = (
+        function,
+        *(a.ctypes.data_as(ctypes.c_void_p) for a in (x, out)),
+        ctypes.c_long(x.nbytes // size),
+    )
     return functools.partial(_vector_loop(), *arguments), lambda: out
 
 

@@ -136,6 +136,7 @@ def test_fast_math_reaches_into_a_users_op():
     mod = module(lambda x: relay.nn.log_softmax(mish(relay.tanh(x))))
     assert with_counts(FastMath(), mod)[1] == {"tanh": 2, "softplus": 1, "nn.log_softmax": 1}
     assert with_counts(FastMath(ops=["softplus"]), mod)[1] == {"softplus": 1}
+    assert with_counts(FastMath(ops="softplus"), mod)[1] == {"softplus": 1}
     assert with_counts(FastMath(ops=["library_test.mish"]), mod)[1] == {"tanh": 1, "softplus": 1}
     fast = FastMath()(mod)
     assert with_counts(FastMath(), fast)[1] == {}

@@ -175,4 +175,5 @@ def FastMath(
     replace, if not all: a function counts in your ops and loop functions too, an op of yours stands for every
     function in it, and "expressions" for the whole expressions.
     """
+    ops = [ops] if isinstance(ops, str) else ops
     return _FastMath(Request(rtol, table, atol), None if ops is None else list(map(_checked_name, ops)))

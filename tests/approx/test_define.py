@@ -27,6 +27,37 @@ for passes, rtol in (([], 2**-23), (["FastMath"], 4 * 2**-23)):
     np.testing.assert_allclose(found, np.log1p(data.astype("float64") ** 2), rtol=rtol)
 np.testing.assert_array_equal(fastmath.bowl(data), found)
 """
+WITH_DOMAINS = """
+import numpy as np
+from tvmlite import IRModule, approx, fastmath, relay
+
+inf, nan = np.inf, np.nan
+
+@approx.define("10*log10(x)", limits=(nan, inf), domain=(0, inf), poles={0: -inf})
+def decibels(steps, x):
+    steps.usual(1e-30, 1e30)
+    return steps.constant("10/log(10)") * steps.log(x)
+
+@approx.define("sin(x)/x", limits=(nan, nan), domain=(-1, 1))
+def sinc(steps, x):
+    return steps.fit("sin(x)/x", (-1, 1), x)
+
+@approx.define("2^x", limits=(0, nan), domain=(-inf, 1))
+def doubling(steps, x):
+    return steps.exp(x * steps.constant("log(2)"))
+
+data = np.float32([-inf, -1, 0, 1, 100])
+for name, right in {
+    "decibels": [nan, nan, -inf, 0, 20],
+    "sinc": [nan, np.sin(1), 1, np.sin(1), nan],
+    "doubling": [0, 0.5, 1, 2, nan],
+}.items():
+    mod = IRModule.from_expr(getattr(relay, name)(relay.var("x", shape=data.shape)))
+    np.testing.assert_allclose(relay.create_executor("debug", mod).evaluate()(data).numpy(), right, rtol=1e-7)
+    np.testing.assert_allclose(getattr(fastmath, name)(data), right, rtol=3e-7)
+compiled = relay.build(relay.transform.FastMath()(mod), "llvm")
+np.testing.assert_array_equal(compiled.run(x=data)[0], fastmath.doubling(data))
+"""
 SAME_NAME = """
 import numpy as np
 from tvmlite import approx, relay
@@ -52,6 +83,10 @@ def test_a_defined_function_is_right_in_both_tiers_and_in_rare_lanes():
     assert output_of(ADD_AND_RUN) == ""
 
 
+def test_a_defined_function_keeps_to_its_domain_and_poles():
+    assert output_of(WITH_DOMAINS) == ""
+
+
 def test_the_cache_does_not_confuse_two_definitions_of_one_name():
     assert [output_of(SAME_NAME.format(factor)) for factor in (1.0, -1.0)] == ["1.0", "-1.0"]
 
@@ -62,6 +97,10 @@ def test_the_cache_does_not_confuse_two_definitions_of_one_name():
         ("exp(x)", (0, float("inf")), lambda s, x: s.exp(-x), "do not compute exp"),
         ("expm1(x)", (-1, float("inf")), lambda s, x: s.exp(x) - 1, "cancels"),
         ("exp(x)", (0, float("inf")), lambda s, x: 1.0, "must return a value"),
+        ("2*x", (0, 0), lambda s, x: x + x, "approximates nothing"),
+        ("exp(x)", (0, 0), lambda s, x: s.constant("x") * s.exp(x), "cannot depend on x"),
+        ("exp(x)", (0, 0), lambda s, x: s.usual(3, 1), "two increasing numbers"),
+        ("cos(x)", (0, 0), lambda s, x: s.fit("cos(x)", (0, float("inf")), x), "must be finite"),
         ("exp(x)", 0, lambda s, x: s.exp(x), "limits must be two numbers"),
     ],
 )

@@ -1,11 +1,12 @@
 """Approximations that are derived from a function's definition, with a proven bound on their error."""
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tvmlite import _names
-from tvmlite.approx._steps import Steps
+from tvmlite.approx._steps import Steps, as_interval, as_pair
 from tvmlite.errors import InputError
 from tvmlite.mathlib._record import Approximation
 
@@ -50,7 +51,11 @@ def define(
     1 ULP, and one for FastMath. The name then works wherever `exp` does: `relay.name`, `te.name` and so on.
     Raises InputError if the steps are not the expression, or if their error has no bound.
     """
-    facts = {"limits": _pair("limits", limits), "domain": _pair("domain", domain), "poles": dict(poles or {})}
+    facts = {
+        "limits": as_pair("limits", limits),
+        "domain": as_interval("domain", domain),
+        "poles": _poles(poles),
+    }
 
     def add(write: Callable[[Steps, Any], Any]) -> Callable[[Steps, Any], Any]:
         from tvmlite.approx._define import add_function  # Loads sympy.
@@ -61,9 +66,9 @@ def define(
     return add
 
 
-def _pair(name: str, numbers: Sequence[float]) -> tuple[float, float]:
-    try:
-        first, second = map(float, numbers)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be two numbers, such as (0, math.inf), not {numbers!r}") from None
-    return first, second
+def _poles(poles: Mapping[float, float] | None) -> dict[float, float]:
+    with contextlib.suppress(AttributeError, TypeError, ValueError):
+        numbers = {float(x): float(result) for x, result in (poles or {}).items()}
+        if all(map(math.isinf, numbers.values())):
+            return numbers
+    raise InputError(f"poles must map inputs to infinities, such as {{0: -math.inf}}, not {poles!r}")

@@ -22,6 +22,8 @@ from tvmlite.mathlib._parse import parse
 from tvmlite.mathlib._record import Approximation
 
 _U = unit_roundoff("float32")
+_EVERYWHERE = (-math.inf, math.inf)
+_FINITE = (float(np.finfo("float32").min), float(np.finfo("float32").max))
 
 
 def add_function(write: Callable[[Steps, Expr], Expr], expression: str, **facts: Any) -> None:
@@ -31,6 +33,16 @@ def add_function(write: Callable[[Steps, Expr], Expr], expression: str, **facts:
     def form(k: Builder, x: Expr) -> Expr:
         if not isinstance(result := write(steps_on(k), x), Expr):
             raise InputError(f"{name} must return a value that it computes from x, not {result!r}")
+        if not k.fits:
+            raise InputError(
+                f"{name} approximates nothing: it uses none of steps.exp, log, log1p and fit. "
+                "For plain arithmetic, use relay.op.define"
+            )
+        if k.usual or facts["domain"] != _EVERYWHERE:  # Only the exact kernel is NaN outside the domain.
+            lows, highs = zip(k.usual or _EVERYWHERE, facts["domain"], _FINITE)
+            if not (low := max(lows)) < (high := min(highs)):
+                raise InputError(f"the usual inputs of {name} lie outside its domain")
+            k.expect(low, high)
         return result
 
     form.__name__ = f"steps_of_{name}"
@@ -56,7 +68,8 @@ def _on_trial(definition: Definition) -> Iterator[None]:
 def _proven_tiers(definition: Definition) -> tuple[Approximation, Approximation]:
     name, expression = definition.name, definition.expression
     wide = _tiers.wide_record(name)
-    if not identity_holds(wide._program(), expression, definition.domain):
+    program, inputs = _tiers.subject_of_proof(wide)
+    if not identity_holds(program, expression, inputs):
         raise InputError(f"in real arithmetic, the steps of {name} do not compute {expression}")
     # The final rounding takes u, and leaves half an ULP, which is at least u / 2.
     if not _tiers.proven_bound(wide) <= 1.5 * _U:
@@ -66,7 +79,7 @@ def _proven_tiers(definition: Definition) -> tuple[Approximation, Approximation]
 
 def _compare_special_values(definition: Definition, exact: Approximation, fast: Approximation) -> None:
     """The proofs are about finite results of finite inputs."""
-    (low, high), usual = definition.domain, fast._program().usual or (-math.inf, math.inf)
+    (low, high), usual = definition.domain, fast._program().usual or _EVERYWHERE
     beyond = np.nextafter(*np.array([[low, high], [-np.inf, np.inf]], "float32"))
     x = np.array([-np.inf, np.inf, *beyond, low - 1, high + 1, *definition.poles], "float32")
     x = x[(usual[0] <= x) & (x <= usual[1])]
@@ -74,5 +87,5 @@ def _compare_special_values(definition: Definition, exact: Approximation, fast: 
         if not np.isclose(found, right, rtol=fast.rtol, atol=0, equal_nan=True):
             raise InputError(
                 f"in float32 the steps of {definition.name} give {found} at {argument}, not {right}; "
-                "leave that input out with steps.usual(low, high)"
+                "correct the limits or poles, or leave that input out with steps.usual(low, high)"
             )

@@ -1,5 +1,6 @@
 """What a user's definition is written with: the public spelling of `mathlib`'s builder and reductions."""
 
+import math
 from collections.abc import Sequence
 
 from tvmlite.arith._expr import Expr, apply, select
@@ -32,18 +33,22 @@ class Steps:
 
     def fit(self, formula: str, interval: Sequence[float], x: Expr) -> Expr:
         """The best polynomial for a `formula` that has no zero in `interval`, where `x` must lie."""
-        k, ends = self._builder, tuple(map(float, interval))
-        if len(ends) != 2 or not ends[0] < ends[1]:
-            raise InputError(f"the interval of {formula} must be two increasing numbers, not {interval!r}")
-        return k.approximate(f"{formula} on {list(ends)}", Best(Fit(formula, (ends[0], ends[1]))), x, x)
+        ends = as_interval(f"the interval of {formula}", interval)
+        if not all(map(math.isfinite, ends)):
+            raise InputError(f"the interval of {formula} must be finite; reduce x first, or give a domain")
+        return self._builder.approximate(f"{formula} on {list(ends)}", Best(Fit(formula, ends)), x, x)
 
     def constant(self, formula: str) -> Expr:
         """A real number such as "pi/2". A Python float stands only for itself."""
+        from tvmlite.mathlib._parse import parse  # Loads sympy.
+
+        if parse(formula).free_symbols:
+            raise InputError(f"a constant cannot depend on x, as {formula!r} does; use steps.fit")
         return self._builder.constant(formula, formula)
 
     def usual(self, low: float, high: float) -> None:
         """The steps need hold in float32 only for these inputs. The others take the exact kernel."""
-        self._builder.expect(float(low), float(high))
+        self._builder.expect(*as_interval("the usual inputs", (low, high)))
 
     def fma(self, a: Expr | float, b: Expr | float, c: Expr | float) -> Expr:
         """a * b + c, rounded once."""
@@ -64,3 +69,18 @@ def steps_on(builder: Builder) -> Steps:
     steps = Steps()
     steps._builder = builder
     return steps
+
+
+def as_pair(name: str, numbers: Sequence[float]) -> tuple[float, float]:
+    try:
+        first, second = map(float, numbers)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be two numbers, such as (0, 1), not {numbers!r}") from None
+    return first, second
+
+
+def as_interval(name: str, numbers: Sequence[float]) -> tuple[float, float]:
+    low, high = as_pair(name, numbers)
+    if not low < high:
+        raise InputError(f"{name} must be two increasing numbers, not {numbers!r}")
+    return low, high

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-import numpy as np
 import sympy
 
 from tvmlite.arith._expr import Apply, Cast, Const, Expr, Load
@@ -20,13 +19,13 @@ from tvmlite.mathlib._identity import identity_holds
 from tvmlite.mathlib._program import Fit, Fitted, Program
 from tvmlite.mathlib._proof import SLACK, Unproven
 from tvmlite.mathlib._published import AS_PRINTED, PUBLISHED
-from tvmlite.mathlib._ranges import name_of
 from tvmlite.mathlib._record import Approximation
 from tvmlite.mathlib._reference import Reference
 from tvmlite.mathlib._remez import minimax, round_ratio
 from tvmlite.mathlib._row_sum import lowest_argument, softmax_bound, term_of
 from tvmlite.mathlib._scalar_kernel import default_kernels, exact_kernel
 from tvmlite.mathlib._series import X
+from tvmlite.mathlib._tiers import subject_of_proof
 from tvmlite.mathlib._user_forms import USER_FORMS
 
 #: Published tables state no bound of their own. Theirs must at least be worthy of float32.
@@ -137,29 +136,12 @@ def _subject(record: Approximation, tier: str) -> tuple[Program, str, tuple[floa
     """A program of one input, the formula that it stands for, and the inputs to prove that on."""
     if record.form == "softmax_term":
         return (term := term_of(record)), term.expression, (lowest_argument(record.dtype), 0.0)
-    program = record._program()
     if tier == "user":
-        return program, record.function, (record.interval[0], record.interval[1])
-    definition = DEFINITIONS[record.function]
-    low, high = program.usual or definition.domain
-    if tier == "exact":
-        program.result = _unpatched(program.result)
-        if (low, high) == (-math.inf, math.inf) and math.isnan(definition.limits[1]):  # It is periodic.
-            low, high = -_SOME_PERIODS, _SOME_PERIODS
-        low, high = (
-            float(np.nextafter(np.float32(end), np.float32(other))) if end in definition.poles else end
-            for end, other in ((low, high), (high, low))
-        )
-    return program, definition.expression, (low, high)
-
-
-def _unpatched(result: Expr) -> Expr:
-    """Without the NaN outside the domain and the listed exceptions, which replace a result's bits."""
-    while isinstance(result, Cast) and result.bitwise and name_of(bits := result.children[0]) == "select":
-        while name_of(bits) == "select":
-            bits = bits.children[2]
-        (result,) = bits.children
-    return result
+        return record._program(), record.function, (record.interval[0], record.interval[1])
+    definition, (program, inputs) = DEFINITIONS[record.function], subject_of_proof(record)
+    if tier == "exact" and inputs == (-math.inf, math.inf) and math.isnan(definition.limits[1]):  # Periodic.
+        inputs = -_SOME_PERIODS, _SOME_PERIODS
+    return program, definition.expression, inputs
 
 
 def _stated(bound: float) -> float | None:

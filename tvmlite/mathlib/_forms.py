@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -76,7 +78,7 @@ def write(k: Builder, form: Form, definition: Definition | None) -> None:
     if not (definition and k.is_wide):  # Outside its domain, a narrow kernel is NaN or not usual.
         return
     low, high = definition.domain
-    if low > -math.inf:
-        is_outside = k.x < low if high == math.inf else (k.x < low) | (k.x > high)
+    if beyond := [k.x < low] * (low > -math.inf) + [k.x > high] * (high < math.inf):
+        is_outside = functools.reduce(operator.or_, beyond)
         nan = int(np.array(np.nan, k.dtype).view(bits_dtype(k.dtype)))
         k.result = k.let("result", float_of(select(is_outside, nan, bits_of(k.let("result", k.result)))))

@@ -35,6 +35,8 @@ def values_of(expression: sympy.Expr, box: Interval) -> Interval:
     if expression.is_Add or expression.is_Mul:
         parts = [values_of(part, box) for part in expression.args]
         return sum(parts) if expression.is_Add else math.prod(parts)
+    if expression.is_Pow and expression.base.is_number and expression.base.is_positive:
+        return values_of(sympy.exp(expression.exp * sympy.log(expression.base), evaluate=False), box)
     if expression.func in (sympy.Max, sympy.Min) or (expression.is_Pow and expression.exp.has(X)):
         return series.taylor(expression, box, 1)[0]
     inner, outer = values_of(expression.args[0], box), expression.func(X, *expression.args[1:])

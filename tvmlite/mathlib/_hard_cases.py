@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tvmlite.mathlib._definitions import DEFINITIONS
+from tvmlite.mathlib._definitions import DEFINITIONS, Definition
 from tvmlite.mathlib._ledger import Ledger
 from tvmlite.mathlib._reference import DOUBT, Real, Reference, mp, reference_of
 
@@ -50,18 +50,19 @@ def find_hard_cases(reference: Reference, x: np.ndarray, truth: np.ndarray) -> l
     return near[[is_hard(argument) for argument in near.tolist()]].view(np.uint32).tolist()
 
 
-def correctly_rounded(expression: str, x: np.ndarray, dtype: str) -> np.ndarray:
-    """The float16 or float32 nearest to the formula's true value at each of `x`."""
-    reference = reference_of(expression)
+def correctly_rounded(definition: Definition, x: np.ndarray, dtype: str) -> np.ndarray:
+    """The float16 or float32 nearest to the function's true value at each of `x`."""
+    reference, (low, high) = reference_of(definition.expression), definition.domain
     with np.errstate(all="ignore"):
         wide = np.asarray(x, np.float64).ravel()
         truth = np.broadcast_to(reference.quick(wide), wide.shape)
         result = truth.astype(dtype)
-        for definition in DEFINITIONS.values():
-            if definition.expression == expression:
-                result[wide == -np.inf], result[wide == np.inf] = definition.limits
-    for index in _near_ties(truth, dtype, _WIDE_DOUBT):
+        result[wide == -np.inf], result[wide == np.inf] = definition.limits
+    is_outside = (wide < low) | (wide > high)
+    holes = np.flatnonzero(np.isnan(truth) & np.isfinite(wide) & ~is_outside)  # As sin(x) / x has at 0.
+    for index in (*_near_ties(truth, dtype, _WIDE_DOUBT), *holes):
         result[index] = rounded(reference.exact(float(wide[index])), dtype)
+    result[is_outside] = np.nan
     return result.reshape(np.shape(x))
 
 

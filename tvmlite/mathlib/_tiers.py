@@ -7,12 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from tvmlite.arith._dtypes import bits_dtype, unit_roundoff
+from tvmlite.arith._expr import Cast, Expr
 from tvmlite.errors import InputError
 from tvmlite.mathlib._analysis import analyse, round_up
 from tvmlite.mathlib._definitions import DEFINITIONS, Definition, Tier
 from tvmlite.mathlib._design import Design, derive, reach
 from tvmlite.mathlib._forms import EXCEPTIONS, softmax_term
 from tvmlite.mathlib._hard_cases import correctly_rounded, hard_cases
+from tvmlite.mathlib._program import Program
+from tvmlite.mathlib._ranges import name_of
 from tvmlite.mathlib._record import Approximation
 from tvmlite.mathlib._row_sum import softmax_bound
 from tvmlite.mathlib._saturating import odd
@@ -70,7 +73,7 @@ def _exceptions(
 ) -> tuple[float, ...]:
     x = np.unique(x[~np.isnan(x)].view("uint32")).view("float32")
     with np.errstate(over="ignore"):
-        found, right = record(x).astype(dtype), correctly_rounded(definition.expression, x, dtype)
+        found, right = record(x).astype(dtype), correctly_rounded(definition, x, dtype)
     is_wrong = (found.view(bits_dtype(dtype)) != right.view(bits_dtype(dtype))) & ~(
         np.isnan(found) & np.isnan(right)
     )
@@ -108,10 +111,30 @@ def proven_bound(record: Approximation, give_up_above: float = math.inf) -> floa
     """On the relative error of normal results. Rare lanes are no worse, as they take the exact function."""
     if record.function == "softmax":
         return softmax_bound(record)
+    program, inputs = subject_of_proof(record)
+    return analyse(program, DEFINITIONS[record.function].expression, inputs, give_up_above=give_up_above)
+
+
+def subject_of_proof(record: Approximation) -> tuple[Program, tuple[float, float]]:
+    """A kernel's arithmetic, and the inputs whose results come from it."""
     definition, program = DEFINITIONS[record.function], record._program()
-    return analyse(
-        program, definition.expression, program.usual or definition.domain, give_up_above=give_up_above
-    )
+    low, high = program.usual or definition.domain
+    if record.precision != record.dtype:
+        program.result = _unpatched(program.result)
+        low, high = (
+            float(np.nextafter(np.float32(end), np.float32(other))) if end in definition.poles else end
+            for end, other in ((low, high), (high, low))
+        )
+    return program, (low, high)
+
+
+def _unpatched(result: Expr) -> Expr:
+    """Without the NaN outside the domain and the listed exceptions, which replace a result's bits."""
+    while isinstance(result, Cast) and result.bitwise and name_of(bits := result.children[0]) == "select":
+        while name_of(bits) == "select":
+            bits = bits.children[2]
+        (result,) = bits.children
+    return result
 
 
 def cheapest(function: str, dtype: str, rtol: float, cost_to_beat: float) -> Approximation | None:

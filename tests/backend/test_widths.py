@@ -13,6 +13,8 @@ from processes import finish, run_python, start_python
 
 import tvmlite
 from tvmlite import fastmath, relay
+from tvmlite.mathlib._definitions import DEFINITIONS
+from tvmlite.mathlib._scalar_kernel import exact_kernel
 from tvmlite.relay import nn
 from tvmlite.runtime._machine import this_machine
 
@@ -46,6 +48,9 @@ def results():
         x = 5 * normal((19, length), "float32")
         yield from rows.run(x)
         yield from (fastmath.softmax(x), fastmath.tanh(x), fastmath.sigmoid(x.astype("float64")))
+    x = np.concatenate([5 * normal(500, "float32"), np.exp(30 * normal(500)).clip(0, 3e38).astype("float32")])
+    for name in DEFINITIONS:  # A NaN's payload is not specified.
+        yield from (np.nan_to_num(f(x)) for f in (getattr(fastmath, name), exact_kernel(name, "float32")))
     yield from convolution.run(normal((1, 130, 5, 5), "float32"))
 
 

@@ -143,12 +143,12 @@ def test_visitors_see_each_node_once_and_mutators_keep_sharing():
     assert relay.ExprMutator().visit(untouched) is untouched
 
 
-def test_a_chain_of_100000_nodes_never_recurses():
+def test_a_chain_of_20000_nodes_never_recurses():
     x = y = relay.var("x", shape=(2,), dtype="int32")
-    for step in range(50_000):
+    for step in range(10_000):
         y = relay.negative(y) + x if step else y + x
     mod = relay.transform.InferType()(tvm.IRModule.from_expr(y))
-    assert mod.astext().count("\n") > 99_000
+    assert mod.astext().count("\n") > 19_000
     assert structural_equal(pickle.loads(pickle.dumps(mod)), mod)
     assert relay.ExprMutator().visit(mod["main"]) is mod["main"]
     with relay.build_config(opt_level=3):

@@ -1,7 +1,9 @@
 import concurrent.futures
+import gc
 import json
 import pickle
 import random
+import sys
 import tracemalloc
 import zipfile
 
@@ -180,21 +182,26 @@ def test_several_threads_share_a_module(lib):
             np.testing.assert_array_equal(result, lib.run(*case)[0])
 
 
-def test_ten_thousand_changing_shapes_leak_nothing(lib):
+def test_changing_shapes_leak_nothing(lib):
     x, ids = inputs(300)
 
     def run_many(count):
         for step in range(count):
             lib.run(x[: step % 300], ids[: step % 300])
 
+    def traced():
+        sys._clear_type_cache()  # It holds the names that NumPy looks up.
+        gc.collect()  # It also empties Python's free lists.
+        return tracemalloc.get_traced_memory()[0]
+
     run_many(300)
     tracemalloc.start()
     run_many(300)
-    settled = tracemalloc.get_traced_memory()[0]
-    run_many(10_200)
-    grown = tracemalloc.get_traced_memory()[0] - settled
+    settled = traced()
+    run_many(1500)
+    grown = traced() - settled
     tracemalloc.stop()
-    assert grown < 100_000
+    assert grown < 3000
 
 
 def test_the_executor_describes_its_inputs(lib):

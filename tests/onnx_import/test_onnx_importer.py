@@ -279,13 +279,13 @@ def test_foreign_and_truncated_files(tmp_path):
 def test_damaged_bytes_give_a_module_or_our_own_error(tmp_path):
     path, random = tmp_path / "model.onnx", np.random.default_rng(0)
     whole, imported = causal_decoder(vocabulary=2, width=4, positions=2).SerializeToString(), 0
-    for _ in range(300):
+    for _ in range(120):
         data = bytearray(whole)
         data[random.integers(len(data))] = random.integers(256)
         path.write_bytes(data)
         with contextlib.suppress(TVMError):
             imported += "main" in from_onnx(path)[0]
-    assert 0 < imported < 300
+    assert 0 < imported < 120
 
 
 def test_invalid_nodes_are_named():

@@ -29,6 +29,8 @@ def register_fast_form(op_name: str, record: Any, level: int = 10) -> None:
     `atol` that FastMath is given. Inputs outside its interval take the op's own formula, unless the record
     clamps them. A record that differs from the op on samples of its interval is refused.
     """
+    if not isinstance(op_name, str):
+        raise InputError(f"give the op's name, such as 'my.softplus', not {op_name!r}")
     op, kernel = Op.get(op_name), kernel_of_record(record)
     if not op.has_attr(COMPUTE) or REQUIRED in (op.attr_defaults or {}).values():
         raise InputError(

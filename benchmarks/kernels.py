@@ -7,7 +7,6 @@ import time
 
 import numpy as np
 
-from benchmarks import contenders
 from benchmarks.contenders import PEERS, tvmlite_prebuilt
 from benchmarks.measure import THREADS, interleaved, print_table
 from benchmarks.workloads import WORK, aligned, checked, tvmlite_graph, uniform_inputs
@@ -27,13 +26,13 @@ def on_one_thread(run):
     return limited
 
 
-def against_peers(rows, unit, ours, **timing):
-    columns = [*ours, *PEERS, "copy"]
-    baseline = "one thread" if THREADS > 1 else "no FastMath" if "no FastMath" in ours else "copy"
+def against_peers(rows, unit, **timing):
+    columns = [*OURS, *PEERS, "copy"]
+    baseline = "one thread" if THREADS > 1 else "copy"
     table = []
     for work in WORK:
         inputs = uniform_inputs(work, rows)
-        runs = checked(ours | PEERS, work, inputs)
+        runs = checked(OURS | PEERS, work, inputs)
         runs["copy"] = functools.partial(np.copyto, aligned(inputs[0]), inputs[0])
         if THREADS > 1:
             runs["one thread"] = on_one_thread(runs["tvmlite"])
@@ -43,15 +42,6 @@ def against_peers(rows, unit, ours, **timing):
         cells = [times[name] / unit if name in times else None for name in columns]
         table.append([work, *cells, *(times.speed("tvmlite", *names) for names in rivals)])
     print_table(["", *columns, "vs fastest peer", "vs fastest but TVM", f"vs {baseline}"], table)
-
-
-def float64():
-    table = []
-    for work in ("exp", "tanh", "erf"):
-        pair = {"tvmlite": tvmlite_graph, "torch": contenders.pytorch}
-        times = interleaved(checked(pair, work, uniform_inputs(work, 1024, "float64"), tolerance=1e-14))
-        table.append([work, *(t * 1e6 for t in times.values()), times.speed("tvmlite", "torch")])
-    print_table(["", "tvmlite", "torch", "vs torch"], table)
 
 
 def beside_a_busy_process():
@@ -75,13 +65,9 @@ def beside_a_busy_process():
 
 def main():
     print("float32, 1024 x 128 values, microseconds\n")
-    exact = {"no FastMath": functools.partial(tvmlite_graph, fast=False)} if THREADS == 1 else {}
-    against_peers(1024, 1e-6, OURS | exact)
+    against_peers(1024, 1e-6)
     print("float32, 2^24 values, milliseconds\n")
-    against_peers(2**17, 1e-3, OURS, rounds=7)
-    if THREADS == 1:
-        print("float64, 1024 x 128 values, microseconds\n")
-        float64()
-    else:
+    against_peers(2**17, 1e-3, rounds=7)
+    if THREADS > 1:
         print("Beside a process that keeps a core busy, 1024 x 128 values, microseconds\n")
         beside_a_busy_process()

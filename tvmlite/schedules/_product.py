@@ -60,10 +60,10 @@ def schedule_product(sch: Schedule, block: BlockRV, choose: Choose) -> None:
     epilogue = _store_as_matrices(sch, block, roles, in_place=is_prebuilt and not is_long)
     step = split_long_sum(sch, block) if is_long else block
 
-    # Cut the result into blocks, of whole tiles and about the same height.
+    # Cut the result into blocks of about the same height, so that threads get equal shares.
     *batch, m, n, k = sch.get_loops(block)
     most_rows, most_columns, packs_whole = _blocking(original, height, width, depth, bool(packers), pick)
-    unit = this_machine().tile_rows
+    unit = 1 if is_prebuilt else this_machine().tile_rows  # The prebuilt tile spreads any rows evenly.
     rows = unit * _dims.larger(1, _dims.ceildiv(height, unit * _dims.ceildiv(height, most_rows)))
     row_block, row = sch.split(m, [None, at_most(rows, height)])
     column_block, column = sch.split(n, [None, at_most(most_columns, width)])

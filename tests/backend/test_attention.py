@@ -29,19 +29,21 @@ def decoder(shows_scores=False):
     scores = nn.softmax(nn.matmul(q * 0.5, relay.transpose(repeated(k, 3), (0, 1, 3, 2)) * 0.5) + mask)
     guarded = relay.where(relay.isnan(scores), relay.const(0.0), scores)
     result = nn.matmul(guarded, repeated(v, 3))
+    result = relay.transpose(result, (0, 2, 1, 3))
     return relay.Function([q, k, v, mask], relay.Tuple([result, guarded]) if shows_scores else result)
 
 
 def decoder_in_numpy(q, k, v, mask):
     q, k, v = q.astype("float64"), np.repeat(k, 3, 1), np.repeat(v, 3, 1)
     weights = np.exp(q @ k.mT / 4 + mask)
-    return weights @ v / np.maximum(weights.sum(-1, keepdims=True), 1e-300)
+    return (weights @ v / np.maximum(weights.sum(-1, keepdims=True), 1e-300)).swapaxes(1, 2)
 
 
 def encoder():
     q, k, v, mask = variables(q=(b, s, 2, 16), k=(b, s, 2, 16), v=(b, s, 2, 16), mask=(b, 1, 1, s))
     scores = nn.matmul(relay.transpose(q, (0, 2, 1, 3)), relay.transpose(k, (0, 2, 3, 1))) / 4.1 + mask
-    return nn.matmul(nn.softmax(scores), relay.transpose(v, (0, 2, 1, 3)))
+    mixed = nn.matmul(nn.softmax(scores), relay.transpose(v, (0, 2, 1, 3)))
+    return relay.transpose(mixed, (0, 2, 1, 3))
 
 
 def with_heads_in_the_batch():
@@ -71,6 +73,27 @@ def onnx_operator():
     return relay.frontend.from_onnx(model)[0]
 
 
+def torch_export():
+    """It transposes K between two reshapes, in which a length of 0 would mean another size."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["" : 18]>
+        g (float[b, 2, s, 16] q, float[b, 2, s, 16] new, float[b, 2, p, 16] past) => (y, k)
+        <int64[1] rest = {-1}, int64[1] width = {16}> {
+            k = Concat<axis=2>(past, new)
+            heads = Shape<end=2>(k)
+            length = Shape<start=2, end=3>(k)
+            flat_shape = Concat<axis=0>(rest, length, width)
+            turned_shape = Concat<axis=0>(heads, width, length)
+            flat = Reshape(k, flat_shape)
+            turned = Transpose<perm=[0, 2, 1]>(flat)
+            keys = Reshape(turned, turned_shape)
+            scores = MatMul(q, keys)
+            weights = Softmax(scores)
+            y = MatMul(weights, k)
+        }""")
+    return relay.frontend.from_onnx(model)[0]
+
+
 def paths(program, fast=True):
     with relay.build_config(opt_level=3, required_pass=["FastMath"] * fast):
         groups = relay.explain(program, compile=False).groups
@@ -85,11 +108,14 @@ def test_one_kernel_does_it_all(program, fast):
     assert [found for _, found in paths(program(), fast)] == [["attention"]]
 
 
-def test_onnx_attention_reads_its_cache_in_place():
-    groups = paths(onnx_operator())
+@pytest.mark.parametrize("model", [onnx_operator, torch_export])
+def test_no_other_kernel_copies_the_cache(model):
+    groups = paths(model())
     (ops,) = [ops for ops, found in groups if found == ["attention"]]
     assert "concatenate" not in ops
-    assert not any("broadcast_to" in others for others, _ in groups if others is not ops)
+    assert not any(
+        {"broadcast_to", "transpose"}.intersection(others) for others, _ in groups if others is not ops
+    )
 
 
 def test_near_misses_stay_apart():
@@ -126,7 +152,7 @@ def test_values_and_bits(two_threads):
         together, apart = relay.build(decoder()), relay.build(decoder(shows_scores=True))
     normal = np.random.default_rng(0).standard_normal
     # Both sides of a panel's end, of a block of rows, of a task, and of a long sum's part.
-    sizes = [(1, 1, 1), (1, 1, 2100), (2, 8, 16), (2, 9, 17), (1, 65, 1025), (3, 200, 47)]
+    sizes = [(1, 1, 1), (1, 1, 2100), (2, 8, 16), (2, 9, 17), (1, 65, 1025), (3, 200, 47), (1, 1100, 5)]
     for batch, queries, keys in [*sizes, (0, 3, 3), (1, 0, 3), (1, 3, 0)]:
         shapes = (6, queries, 24), (2, keys, 24), (2, keys, 20), (1, queries, keys)
         q, k, v, mask = inputs = [normal((batch, *shape), "float32") for shape in shapes]

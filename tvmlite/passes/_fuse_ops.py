@@ -24,6 +24,7 @@ def @main(%x: Tensor[(2, 4), float32]) -> Tensor[(2, 4), float32] {
 """
 
 import heapq
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -106,6 +107,12 @@ def _reads_one_tensor(call: Call) -> bool:
     return sum(product(getattr(x.checked_type, "shape", [0])) != 1 for x in _operands(call)) == 1
 
 
+def _only_moves(call: Call) -> bool:
+    """Whether it looks like a transpose that leaves the last axis in place."""
+    before, after = _operands(call)[0].checked_type.shape, call.checked_type.shape
+    return len(_operands(call)) == 1 and after[-1:] == before[-1:] and Counter(after) == Counter(before)
+
+
 class _Grouping:
     def __init__(self, body: Expr, max_size: int) -> None:
         self.order = post_order(body, _operands)
@@ -170,6 +177,8 @@ class _Grouping:
 
     def _maps_over(self, user: Any, members: Sequence[Call]) -> bool:
         if _pattern(user) > OpPattern.BROADCAST:
+            if members[0] in self.copied and _pattern(user) == OpPattern.INJECTIVE and _only_moves(user):
+                return True  # Attention can store its heads side by side, as the next product reads them.
             return _is_op(user) and bool(user.op.get_attr(IS_VIEW))
         return all(x.checked_type.shape == user.checked_type.shape for x in _operands(user) if x in members)
 

@@ -71,10 +71,9 @@ def schedule_attention(sch: Schedule, first: BlockRV, second: BlockRV, choose: C
         with contextlib.suppress(ScheduleError):  # Then it runs afterwards.
             sch.reverse_compute_at(block, piece)
 
-    # A task packs K and V for itself, so it takes several blocks of rows: about as many as any other task.
-    count, most = sch.get(piece).extent, choose(f"{name}: blocks in a task", (8, 4, 16, 32, 2))
-    even = _dims.larger(1, _dims.ceildiv(count, _dims.larger(1, _dims.ceildiv(count, most))))
-    stretch, _ = sch.split(piece, [None, even])
+    # A task packs K and V for itself, so it takes several blocks of rows.
+    usual = choose(f"{name}: blocks in a task", (8, 4, 16, 2))
+    stretch, _ = sch.split(piece, [None, _blocks_in_task(sch.get(piece).extent, usual)])
     for packer in packers:
         _pack_at(sch, packer, stretch)
     for product, block in ((first, first), (second, step)):
@@ -178,6 +177,12 @@ def _gathered_rows(sch: Schedule, product: BlockRV) -> list[BlockRV]:
         n for n, load in operands if {row, term}.issubset(axes_in(load)) and column not in axes_in(load)
     ]
     return [sch.cache_operand(product, number, with_arithmetic=True) for number in numbers[:1]]
+
+
+def _blocks_in_task(count: Size, usual: int) -> Size:
+    """An even share of a matrix's `count`. Once it has four tasks, those grow up to four times as long."""
+    tasks = _dims.larger(_dims.smaller(4, _dims.ceildiv(count, usual)), _dims.ceildiv(count, 4 * usual))
+    return _dims.larger(1, _dims.ceildiv(count, _dims.larger(1, tasks)))
 
 
 def _panel_width(product: Block) -> int:

@@ -173,7 +173,7 @@ def main():
             "onnxruntime float32": Theirs(path),
             "onnxruntime int8": Theirs(dynamic_int8(path, folder)),
         }
-        speeds(models, ids, llama_cpp.timers(*llama.read(files), Path(folder), PROMPT, DECODED, PREFILL))
+        speeds(models, ids, llama_cpp.timers(*llama.read(files), Path(folder), PREFILL))
         if THREADS > 1:  # These do not depend on the threads, and take less time with more.
             rows = [[name, f"{perplexity(x, ids):.2f}", peak_memory(x, folder)] for name, x in models.items()]
             print_table(["", f"perplexity of {PASSAGES * PASSAGE:,} tokens", "peak MB"], rows)

@@ -1,4 +1,7 @@
-"""llama.cpp as a peer for decoding, through its own `llama-bench`, which feeds the model random tokens."""
+"""llama.cpp as a peer for decoding, through its own `llama-bench`, which feeds the model random tokens.
+
+conda-forge's build 9222 for x86 has no AVX instructions, so it shows far less than llama.cpp can do.
+"""
 
 import functools
 import json
@@ -8,6 +11,7 @@ import subprocess
 from benchmarks.measure import THREADS
 
 FORMS = {"bfloat16": "BF16", "int8": "Q8_0", "int4": "Q4_0"}
+DECODED = 32
 
 
 def write_gguf(config, weights, path):
@@ -36,20 +40,15 @@ def write_gguf(config, weights, path):
     writer.close()
 
 
-def seconds(path, prompt, decoded, prefill):
+def seconds(path, prefill):
     """Of a token and of a prefill."""
-
-    def bench(*options):
-        command = ["llama-bench", "-m", path, "-t", THREADS, "-r", 1, "-o", "json", *options]
-        (result,) = json.loads(
-            subprocess.run(list(map(str, command)), capture_output=True, check=True).stdout
-        )
-        return result["avg_ns"] / 1e9
-
-    return bench("-d", prompt, "-p", 0, "-n", decoded) / decoded, bench("-p", prefill, "-n", 0)
+    command = ["llama-bench", "-m", path, "-t", THREADS, "-r", 1, "-p", prefill, "-n", DECODED, "-o", "json"]
+    output = subprocess.run(list(map(str, command)), capture_output=True, check=True).stdout
+    reading, writing = (result["avg_ns"] / 1e9 for result in json.loads(output))
+    return writing / DECODED, reading
 
 
-def timers(config, weights, folder, *lengths):
+def timers(config, weights, folder, prefill):
     """`seconds` for each form of the weights, by name; none if llama.cpp is not installed."""
     if not shutil.which("llama-bench"):
         print("llama-bench is not on PATH, so llama.cpp is left out.\n")
@@ -58,6 +57,6 @@ def timers(config, weights, folder, *lengths):
     for form in FORMS.values():
         subprocess.run(["llama-quantize", source, folder / form, form], capture_output=True, check=True)
     return {
-        f"llama.cpp {name}": functools.partial(seconds, folder / form, *lengths)
+        f"llama.cpp {name}": functools.partial(seconds, folder / form, prefill)
         for name, form in FORMS.items()
     }

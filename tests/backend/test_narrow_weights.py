@@ -36,10 +36,12 @@ def evaluated(mod, *inputs):
     return [x.numpy() for x in relay.create_executor("debug", mod).evaluate()(*inputs)]
 
 
-def quantised(low, high, dtype, group=0, shape=(COLUMNS, DEPTH)):
+def quantised(low, high, dtype, group=0, shape=(COLUMNS, DEPTH), centred=False):
     """A weight, and its values."""
     each = (shape[0], -(-shape[1] // group)) if group else shape[:1]
     integers, zero = (rng.integers(low, high + 1, size).astype(dtype) for size in (shape, each))
+    if centred:  # All but the last zero point, so that tiles of both kinds run.
+        zero.flat[:-1], zero.flat[-1] = 0, 5
     scale = normal(*each)
     call = qnn.dequantize(*map(relay.const, (integers, scale, zero)), int(group > 0), block_size=group)
     scale, zero = (x.repeat(group, 1)[:, : shape[1]] if group else x[:, None] for x in (scale, zero))
@@ -52,12 +54,13 @@ def test_every_form_gives_the_bits_of_float32():
         values[0, 0], values[1, 1], values[2], values[3] = np.inf, np.nan, 2.0**-24, -0.0
     weights = [(relay.const(values), values) for values in floats]
     weights += [quantised(0, 255, "uint8"), quantised(-8, 7, "int8", group=48)]
+    weights += [quantised(-127, 127, "int8", group=48, centred=True)]
     x = relay.var("x", shape=("rows", DEPTH))
     narrow = relay.build(module(*(relay.nn.dense(x, weight) for weight, _ in weights)))
     plain = relay.build(relay.nn.dense(x, relay.var("w", shape=(COLUMNS, DEPTH))))
-    assert narrow.get_source().count("multiply_narrow_panels(") == 4
+    assert narrow.get_source().count("multiply_narrow_panels(") == 5
     largest = sorted(x.dtype for x in narrow.get_params().values() if x.numpy().nbytes > 20000)
-    assert largest == ["bfloat16", "float16", "int8", "uint64"]
+    assert largest == ["bfloat16", "float16", "int8", "int8", "uint64"]
     for rows in (0, 1, 2, 3, 4, 7, 8, 9, 16, 17, 140):
         data = normal(rows, DEPTH)
         for found, (_, values) in zip(narrow.run(data), weights):

@@ -14,7 +14,7 @@ import tvmlite as tvm
 from tvmlite import relay
 from tvmlite.contrib import graph_executor
 from tvmlite.errors import CompileError, FormatError, IndexOutOfRange, InputError, UnsupportedError
-from tvmlite.runtime import _installed, _native
+from tvmlite.runtime import _aligned, _installed, _native
 from tvmlite.runtime._memory import Arena
 
 rng = np.random.default_rng(0)
@@ -327,3 +327,16 @@ def test_kernels_installed_for_another_cpu_are_never_imported(monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
     with pytest.raises(CompileError, match="not built for this CPU"):
         _native._prebuilt.__wrapped__("arrays")
+
+
+def test_many_small_weights_share_one_allocation_and_keep_their_values(tmp_path):
+    rng = np.random.default_rng(0)
+    weights = [rng.integers(0, 99, 300_001).astype(dtype) for dtype in ("int8", "float64", "int32", "int64")]
+    built = relay.build(relay.Function([], relay.Tuple([relay.const(x, x.dtype.name) for x in weights])))
+    built.export_library(tmp_path / "weights.tvml")
+    for module in (built, tvm.runtime.load_module(tmp_path / "weights.tvml")):
+        stored = [np.asarray(each) for each in module.get_params().values()]
+        assert len({id(each.base) for each in stored}) == 1
+        assert all(each.ctypes.data % _aligned.ALIGNMENT == 0 for each in stored)
+        for got, expected in zip(module.run(), weights, strict=True):
+            np.testing.assert_array_equal(got, expected, strict=True)

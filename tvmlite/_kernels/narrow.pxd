@@ -21,11 +21,12 @@ cdef extern from "widen.h" nogil:
 
 cdef enum:  # In the order of FORMS in tir/_panels.py.
     FLOAT16, BFLOAT16, INT8, UINT4
+    CENTRED_INT8  # INT8, where every zero point is found to be 0.
 
 cdef enum:
     VECTORS = 4  # Of columns at a time, on every machine: enough to hide the latency of a multiply-add.
     MOST_STREAMED = 16  # Rows.
-    AHEAD = 1024  # Bytes of each panel that are on their way from memory.
+    AHEAD = 2048  # Bytes of each panel that are on their way from memory.
 
 ctypedef struct Narrow:
     int form
@@ -40,7 +41,7 @@ ctypedef struct Narrow:
 
 
 cdef inline int step_bytes(int form) noexcept nogil:
-    return PANEL // 2 if form == UINT4 else PANEL if form == INT8 else 2 * PANEL
+    return PANEL // 2 if form == UINT4 else PANEL if form >= INT8 else 2 * PANEL
 
 
 cdef inline vector widened(int form, const char* step, int lane, vector zero, vector scale) noexcept nogil:
@@ -48,6 +49,8 @@ cdef inline vector widened(int form, const char* step, int lane, vector zero, ve
         return widen_float16(step, lane)
     if form == BFLOAT16:
         return widen_bfloat16(step, lane)
+    if form == CENTRED_INT8:
+        return widen_int8(step, lane) * scale
     return ((widen_int8(step, lane) if form == INT8 else widen_uint4(step, lane)) - zero) * scale
 
 
@@ -157,13 +160,29 @@ cdef inline always_inlined widen_panel(
         group += 1
 
 
+cdef inline bint is_centred(const Narrow* b, Py_ssize_t depth, Py_ssize_t columns) noexcept nogil:
+    cdef Py_ssize_t panel, at
+    cdef Py_ssize_t start = b.first // b.group * PANEL, stop = ((b.first + depth - 1) // b.group + 1) * PANEL
+    cdef int8_t seen = 0
+    for panel in range((columns + PANEL - 1) // PANEL if depth > 0 else 0):
+        for at in range(start, stop):
+            seen |= b.zeros[panel * b.scale_stride + at]
+        if seen:
+            return False
+    return True
+
+
 cdef inline always_inlined multiply_form(
     int form, Product* p, const Narrow* b, float* cache, float* out, Py_ssize_t out_stride, Py_ssize_t rows,
     Py_ssize_t columns,
 ) noexcept nogil:
     cdef Py_ssize_t number, width, panel = 0
     if rows <= (MOST_STREAMED if TILE_PANELS > 1 else MOST_STREAMED // 2):
-        stream(form, p, b, out, out_stride, rows, columns)
+        # One row of int8 waits for the widening rather than for memory, so each step saved counts.
+        if form == INT8 and rows == 1 and is_centred(b, p.depth, columns):
+            stream(CENTRED_INT8, p, b, out, out_stride, 1, columns)
+        else:
+            stream(form, p, b, out, out_stride, rows, columns)
         return
     cdef const char* afterwards = p.next_panels
     p.panels, p.panel_stride = cache, PANEL * p.depth

@@ -11,6 +11,7 @@ from tvmlite.driver._tuned import TuningFile
 from tvmlite.errors import UnsupportedError
 from tvmlite.ir._module import IRModule
 from tvmlite.runtime import CompiledModule, _native
+from tvmlite.runtime._aligned import moved_together
 from tvmlite.runtime._archive import Contents
 from tvmlite.runtime._plan import Plan
 from tvmlite.runtime._target import check_targets
@@ -53,4 +54,6 @@ def build(
     # Passes may drop an op, and with it an assumption that the rest of the program leans on.
     facts = facts_of(prepared["main"], optimised["main"])
     plan = Plan(graph.inputs, graph.params, graph.outputs, graph.steps, facts, code.digest, graph.states)
-    return CompiledModule(Contents(code, _native.request(code), plan, graph.weights, mod_name))
+    return CompiledModule(
+        Contents(code, _native.request(code), plan, moved_together(graph.weights), mod_name)
+    )

@@ -96,8 +96,9 @@ def _pack_integers(integers: np.ndarray, scale: np.ndarray, zero: np.ndarray, gr
     low, high = min(int(integers.min()), int(zero.min())), max(int(integers.max()), int(zero.max()))
     if high - low > 255:
         return None
-    # Moving the integers and their zero points alike, to start from 0 or from -128, changes no difference.
-    shift = np.array(-low if high - low < 16 else -128 - low).astype("int8")
+    # Moving the integers and their zero points alike, changes no difference. Zero points of 0 are quickest.
+    first_zero = int(zero.flat[0])
+    shift = np.array(-low if high - low < 16 else np.clip(-first_zero, -128 - low, 127 - high)).astype("int8")
     panels, zeros = (_in_panels(x.astype("int8", copy=False) + shift) for x in (integers, zero))
     parts = _in_nibbles(panels) if high - low < 16 else panels, _in_panels(scale.astype("float32")), zeros
     return functools.partial(dequantize_panels, *map(frozen, parts), size=len(integers), group=group)

@@ -6,7 +6,7 @@ import math
 import os
 import re
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -15,12 +15,11 @@ import numpy as np
 from tvmlite._version import __version__
 from tvmlite.arith._size_json import shared_parts
 from tvmlite.errors import CompileError, FormatError
-from tvmlite.ir._types import TensorType
 from tvmlite.runtime import _extension, _native
-from tvmlite.runtime._aligned import aligned_empty
+from tvmlite.runtime._aligned import empty_together
 from tvmlite.runtime._code import Code, KernelSource
 from tvmlite.runtime._files import atomic_write
-from tvmlite.runtime._plan import Plan, Signature
+from tvmlite.runtime._plan import Plan, Port, Signature
 
 FORMAT = "tvmlite.module"
 VERSION = 2
@@ -120,8 +119,7 @@ def _read(file: BinaryIO, label: str) -> Contents:
                 },
             )
             plan = Plan.from_json(read("graph.json").decode()) if manifest["has_graph"] else None
-            ports = enumerate(plan.params if plan else ())
-            params = {port.name: _read_array(archive, f"params/{n}", port.type) for n, port in ports}
+            params = _read_params(archive, plan.params if plan else ())
             keys = {*filter(None, [manifest["support"]]), *(key for key, _ in manifest["entries"].values())}
             if not all(re.fullmatch("tvmlite_[0-9a-f]+", key) for key in keys):
                 raise ValueError("a binary has an invalid name")
@@ -157,17 +155,19 @@ def _from_version_1(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Calla
     return read
 
 
-def _read_array(archive: zipfile.ZipFile, name: str, type_: TensorType) -> np.ndarray:
-    dtype = np.dtype(type_.dtype)
-    if archive.getinfo(name).file_size != math.prod(type_.concrete_shape) * dtype.itemsize:
-        raise ValueError(f"{name} has the wrong size")
-    array = aligned_empty(type_.concrete_shape, dtype.newbyteorder("<"))
-    data = array.reshape(-1).view("u1")
-    with archive.open(name) as entry:
-        # In pieces, so that a weight is never in memory twice.
-        for start in range(0, data.size, _CHUNK):
-            data[start : start + _CHUNK] = np.frombuffer(entry.read(_CHUNK), "u1")
-    return array.astype(dtype, copy=False)
+def _read_params(archive: zipfile.ZipFile, ports: Sequence[Port]) -> dict[str, np.ndarray]:
+    types = [(port.type.concrete_shape, np.dtype(port.type.dtype).newbyteorder("<")) for port in ports]
+    for number, (shape, dtype) in enumerate(types):
+        if archive.getinfo(f"params/{number}").file_size != math.prod(shape) * dtype.itemsize:
+            raise ValueError(f"params/{number} has the wrong size")
+    arrays = empty_together(types)
+    for number, array in enumerate(arrays):
+        data = array.reshape(-1).view("u1")
+        with archive.open(f"params/{number}") as entry:
+            # In pieces, so that a weight is never in memory twice.
+            for start in range(0, data.size, _CHUNK):
+                data[start : start + _CHUNK] = np.frombuffer(entry.read(_CHUNK), "u1")
+    return {port.name: array.astype(port.type.dtype, copy=False) for port, array in zip(ports, arrays)}
 
 
 def _binaries(

@@ -45,6 +45,25 @@ def test_an_init_goes_before_the_outermost_loop_of_its_reduction():
     assert_becomes([transform.RemoveBlocks], before, after)
 
 
+def test_a_choice_leaves_a_vectorized_loop_if_it_is_the_same_in_every_lane():
+    loops = """
+    for i in range(10):
+        for j in T.vectorized(10):
+            B[10 * i + j] = T.if_then_else({} >= 1, A[10 * i + j], 2.0)
+    """
+    after = """
+    for i in range(10):
+        if i >= 1:
+            for j in T.vectorized(10):
+                B[10 * i + j] = A[10 * i + j]
+        else:
+            for j in T.vectorized(10):
+                B[10 * i + j] = 2.0
+    """
+    assert_becomes([transform.TrimLoops], loops.format("i"), after)
+    assert_becomes([transform.TrimLoops], loops.format("i + j"), loops.format("i + j"))
+
+
 def test_a_buffer_shrinks_to_what_an_iteration_touches():
     loops = """
     for i in range(9):

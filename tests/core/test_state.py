@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tvmlite as tvm
-from tvmlite import relay
+from tvmlite import relay, tune
 
 
 def program(axis=2):
@@ -129,6 +129,15 @@ def test_the_graph_executor_sees_each_new_past(modules):
         executor.run(past=numbers(3, seed=seed), new=numbers(1))
         expected = np.concatenate([numbers(3, seed=seed), numbers(1) * 2], 2)
         np.testing.assert_array_equal(executor.get_output(1).numpy(), expected)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_tuner_times_the_kernels_that_a_build_makes(tmp_path):
+    inputs = {"past": numbers(9), "new": numbers(1)}
+    tune.tune_model(program(), tmp_path / "tuned.json", inputs=inputs, trials=1, show_progress=False)
+    (records,) = json.loads((tmp_path / "tuned.json").read_text())["cpus"].values()
+    assert records
+    with_room(relay.build(program(), tuned=tmp_path / "tuned.json"))
 
 
 def test_state_is_found_only_where_every_reader_can_take_strides():

@@ -62,7 +62,9 @@ def dense(array: np.ndarray) -> np.ndarray:
     return np.array(array, array.dtype.newbyteorder("="), order="C")
 
 
-def bind_sizes(inputs: Iterable[tuple[str, TensorType, Sequence[int]]]) -> dict[Size, Size]:
+def bind_sizes(
+    inputs: Iterable[tuple[str, TensorType, Sequence[int]]], known: Mapping[Size, Size] | None = None
+) -> dict[Size, Size]:
     """The value of each symbolic size, from the (name, declared type, actual shape) of each input."""
     axes = [
         (name, axis, want, have)
@@ -70,7 +72,7 @@ def bind_sizes(inputs: Iterable[tuple[str, TensorType, Sequence[int]]]) -> dict[
         for axis, (want, have) in enumerate(zip(type_.shape, shape))
         if not isinstance(want, int)
     ]
-    sizes: dict[Size, Size] = {}
+    sizes = dict(known or {})
     origins = {}
     for name, axis, want, have in axes:
         if (atom := _dims.as_atom(want)) and not atom.function and want not in sizes:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tvmlite._messages import did_you_mean
-from tvmlite.arith._dims import substitute
+from tvmlite.arith._dims import Size, substitute
 from tvmlite.errors import IndexOutOfRange, InputError
 from tvmlite.ir._types import with_sizes
 from tvmlite.runtime import _archive, _timing
@@ -36,14 +36,15 @@ class Kernel:
     def __call__(self, *args: Any) -> None:
         self._prepare(*args)()
 
-    def _prepare(self, *args: Any) -> Callable[[], None]:
+    def _prepare(self, *args: Any, known: Mapping[Size, Size] | None = None) -> Callable[[], None]:
+        """`known` gives sizes that no argument's axis shows alone, as in `past + seq`."""
         signature, threads = self._signature, num_threads()
         types = [*signature.inputs, *signature.outputs]
         if len(args) != len(types):
             raise InputError(f"{self._name} takes {len(types)} arrays, inputs and results, not {len(args)}")
         names = [f"argument {position}" for position in self._order]
         arrays = [checked_array(name, args[at], type_) for name, at, type_ in zip(names, self._order, types)]
-        sizes = bind_sizes(zip(names, types, (array.shape for array in arrays)))
+        sizes = bind_sizes(zip(names, types, (array.shape for array in arrays)), known)
         check_facts(signature.facts, sizes)
         inputs, outputs = arrays[: len(signature.inputs)], arrays[len(signature.inputs) :]
         for position, output in zip(self._order[len(inputs) :], outputs):

@@ -60,7 +60,8 @@ class _Bench:
 
     def __init__(self, default: Module, sizes: Sizes) -> None:
         (signature,) = default._signatures.values()
-        types = [with_sizes(each, dict(sizes)) for each in (*signature.inputs, *signature.outputs)]
+        self.sizes: dict[Size, Size] = dict(sizes)
+        types = [with_sizes(each, self.sizes) for each in (*signature.inputs, *signature.outputs)]
         # Signs test more, but a logarithm needs positive numbers, and an index may have to be 0.
         for low, integers in ((-1, 3), (0.01, 2), (0.01, 1)):
             rng = np.random.default_rng(0)
@@ -78,7 +79,7 @@ class _Bench:
         self.expected = [result.copy() for result in self.results]
 
     def call_of(self, module: Module) -> Callable[[], None]:
-        return module[module.entry_name]._prepare(*self.arrays)
+        return module[module.entry_name]._prepare(*self.arrays, known=self.sizes)
 
     def run(self, module: Module) -> float:
         for result, before in zip(self.results, self.before):

@@ -287,6 +287,15 @@ def test_an_exported_program_keeps_its_assumptions():
             interpreted(mod, torch.ones(size))
 
 
+def test_named_sizes_that_must_be_even():
+    model = Calls(lambda x: x + x[::2, ::2].repeat(2, 2))
+    mod, _ = from_pytorch(model, [("x", ("h", "w"))])
+    x = torch.randn(6, 10)
+    assert_close(interpreted(mod, x), [model(x)])
+    with pytest.raises(InputError, match="at n = 16 or at n = 32"):
+        from_pytorch(Calls(lambda x: x + torch.ones(3)), [("x", ("n",))])
+
+
 def test_torchscript():
     model, x = nn.Sequential(nn.Linear(4, 3), nn.ReLU()).eval(), torch.randn(2, 4)
     mod, _ = from_pytorch(torch.jit.trace(model, x), [("input0", ((2, 4), "float32"))])
@@ -296,6 +305,10 @@ def test_torchscript():
 def test_what_from_pytorch_refuses():
     with pytest.raises(UnsupportedError, match=r"running_mean.*model\.eval\(\)"):
         from_pytorch(nn.BatchNorm1d(2), torch.ones(3, 2))
+    with pytest.raises(InputError, match="from_numpy"):
+        from_pytorch(nn.ReLU(), torch.ones(2, 2).numpy())
+    with pytest.raises(InputError, match="not int"):
+        from_pytorch(nn.ReLU(), 5)
     with pytest.raises(InputError, match="needs example inputs"):
         from_pytorch(nn.ReLU())
     with pytest.raises(InputError, match="not str"):

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch.export import Dim, ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
@@ -25,7 +26,9 @@ from tvmlite.ir._module import IRModule
 from tvmlite.ir._types import TensorType, as_shape
 from tvmlite.runtime.ndarray import NDArray
 
-_EXAMPLE_SIZE = 16  # torch traces a symbolic size at some value. Each further name gets one more.
+# torch traces named sizes at some values: a first one, and a step to each next. The second try suits a model
+# that halves its sizes and doubles them again, as a U-Net does.
+_EXAMPLE_SIZES = ((16, 1), (32, 32))
 
 Declared = Mapping[str, TensorType]
 
@@ -115,26 +118,57 @@ def _exported(model: Any, inputs: Any, declared: Declared) -> ExportedProgram:
         raise InputError(f"from_pytorch takes an nn.Module or an ExportedProgram, not {type(model).__name__}")
     if inputs is None:
         raise InputError("a module needs example inputs, or input_infos such as [('x', (1, 3, 224, 224))]")
-    kwargs, dynamic = dict(inputs) if isinstance(inputs, Mapping) else {}, torch.export.ShapesCollection()
-    args = () if kwargs else (inputs,) if isinstance(inputs, torch.Tensor) else tuple(inputs)
     symbols = dict.fromkeys(n for type_ in declared.values() for n in type_.shape if not isinstance(n, int))
-    if declared:
-        examples: dict[Any, Any] = {size: _EXAMPLE_SIZE + number for number, size in enumerate(symbols)}
-        args = tuple(
-            torch.zeros([examples.get(n, n) for n in type_.shape], dtype=getattr(torch, type_.dtype))
-            for type_ in declared.values()
-        )
-        for example, type_ in zip(args, declared.values()):
-            dynamic[example] = {axis: Dim.DYNAMIC for axis, size in enumerate(type_.shape) if size in symbols}
-    for example in _pytree.tree_leaves((args, kwargs)):
-        if isinstance(example, torch.Tensor):
-            check_tensor(example)
-    if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
-        if symbols or kwargs:
-            raise InputError("TorchScript takes fixed sizes, by position; pass the nn.Module itself instead")
+    is_script = isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction)
+    if is_script and (symbols or isinstance(inputs, Mapping)):
+        raise InputError("TorchScript takes fixed sizes, by position; pass the nn.Module itself instead")
+    if symbols:
+        return _with_named_sizes(model, declared, list(symbols))
+    args, kwargs = (_zeros(declared, {}), {}) if declared else _arguments(inputs)
+    if is_script:
         return _from_torchscript(model, args)
     with torch.no_grad():
-        return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic if symbols else None)
+        return torch.export.export(model, args, kwargs)
+
+
+def _arguments(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Example inputs, by position and by keyword."""
+    if not isinstance(inputs, torch.Tensor | np.ndarray | Mapping | list | tuple):
+        raise InputError(f"example inputs are a tensor, a tuple or a dict, not {type(inputs).__name__}")
+    for example in _pytree.tree_leaves(inputs):
+        if isinstance(example, np.ndarray):
+            raise InputError("an example input is a NumPy array; give torch.from_numpy(array)")
+        if isinstance(example, torch.Tensor):
+            check_tensor(example)
+    if isinstance(inputs, Mapping):
+        return (), dict(inputs)
+    return (inputs,) if isinstance(inputs, torch.Tensor) else tuple(inputs), {}
+
+
+def _zeros(declared: Declared, sizes: Mapping[Any, Any]) -> tuple[torch.Tensor, ...]:
+    return tuple(
+        torch.zeros([sizes.get(n, n) for n in type_.shape], dtype=getattr(torch, type_.dtype))
+        for type_ in declared.values()
+    )
+
+
+def _with_named_sizes(model: Any, declared: Declared, symbols: Sequence[Size]) -> ExportedProgram:
+    failures = []
+    for first, step in _EXAMPLE_SIZES:
+        sizes = {size: first + step * number for number, size in enumerate(symbols)}
+        args, dynamic = _zeros(declared, sizes), torch.export.ShapesCollection()
+        for example, type_ in zip(args, declared.values()):
+            dynamic[example] = {axis: Dim.DYNAMIC for axis, size in enumerate(type_.shape) if size in sizes}
+        try:
+            with torch.no_grad():
+                return torch.export.export(model, args, dynamic_shapes=dynamic)
+        except Exception as error:  # The model's own code may raise anything.
+            failures.append((", ".join(f"{name} = {size}" for name, size in sizes.items()), error))
+    tried, errors = zip(*failures)
+    raise InputError(
+        f"torch cannot export the model at {' or at '.join(tried)}. If it needs other sizes, fix them, or "
+        f"pass a program from torch.export.export with dynamic_shapes. torch says: {errors[0]}"
+    ) from errors[0]
 
 
 def _from_torchscript(model: Any, args: tuple[Any, ...]) -> ExportedProgram:

@@ -8,7 +8,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 import tvmlite
-from tvmlite import relay
+from tvmlite import IRModule, relay
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import InputError, TypeCheckError
 from tvmlite.relay import qnn, transform
@@ -190,9 +190,19 @@ def test_bfloat16_rounds_once_and_is_saved():
 def test_ml_dtypes_is_imported_only_for_bfloat16():
     program = """
 import sys, numpy as np
-from tvmlite import relay
+from tvmlite import IRModule, relay
 relay.optimize(relay.nn.dense(relay.var("x", shape=(1, 64)), relay.const(np.full((64, 64), 0.1))))
 assert "ml_dtypes" not in sys.modules
 assert relay.const(1.5, "bfloat16").data.tobytes() == b"\\xc0\\x3f"
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_table_of_its_own_gains_nothing_by_int4_and_keeps_int8():
+    table = np.random.default_rng(0).standard_normal((128, 64)).astype("float32")
+    ids = relay.var("ids", shape=(128,), dtype="int64")
+    mod = relay.transform.QuantizeWeights("int4")(
+        IRModule.from_expr(relay.take(relay.const(table), ids, axis=0))
+    )
+    rows = relay.create_executor("debug", mod).evaluate()(np.arange(128)).numpy()
+    assert 0 < abs(rows - table).max() <= abs(table).max() / 250

@@ -29,7 +29,7 @@ def calling(call, opset=18):
             yes = Constant <value = bool {{1}}> ()
             x = Clip(a, low)
             b = If(yes) <then_branch = t () => (float[2] y) {{ y = LeakyRelu <alpha: float = @slope> (x) }},
-                         else_branch = e () => (float[2] z) {{ z = Hardmax(x) }}>
+                         else_branch = e () => (float[2] z) {{ z = Det(x) }}>
         }}"""
 
 
@@ -54,7 +54,7 @@ def test_a_function_may_be_in_another_opset_if_its_operators_are_the_same():
 
 
 def test_the_branch_that_is_taken_must_be_supported():
-    with pytest.raises(UnsupportedError, match="Hardmax"):
+    with pytest.raises(UnsupportedError, match="Det"):
         run(calling("local.Branch(x)").replace("bool {1}", "bool {0}"))
 
 

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from tvmlite.arith._dtypes import computed_in
+from tvmlite.arith._walk import post_order
 from tvmlite.errors import InputError
 from tvmlite.ir._expr import Call, Constant, Expr, Function
 from tvmlite.ir._traversal import rewrite
@@ -71,23 +72,31 @@ def _quantised(weight: Expr, axis: int, dtype: str) -> Quantised | None:
 
 
 def _quantize(function: Function, dtype: str) -> Function:
+    weights = [found for node in post_order(function) if (found := weight_of(node))]
+    matrices = [
+        np.moveaxis(weight.value, axis, 0) for weight, axis in weights if isinstance(weight, Constant)
+    ]
+
     @functools.cache
-    def replacement(weight: Expr, axis: int) -> Expr | None:
+    def replacement(weight: Expr, axis: int, dtype: str = dtype) -> Expr | None:
         quantised = _quantised(weight, axis, dtype)
         return quantised and quantised.call()
 
+    @functools.cache
+    def new_table(table: Expr) -> Expr | None:
+        """Only a product packs two values to a byte, so a table of its own would gain nothing by int4."""
+        is_tied = isinstance(table, Constant) and any(np.array_equal(table.value, x) for x in matrices)
+        return replacement(table, 0) if is_tied else replacement(table, 0, "int8")
+
     def rule(_: Expr, node: Any) -> Expr | None:
-        if (table := table_of(node)) is not None and (new := replacement(table, 0)) is not None:
+        if (table := table_of(node)) is not None and (new := new_table(table)) is not None:
             return cast(node.with_children([new, node.args[1]]), node.checked_type.dtype)
         found = weight_of(node)
         if not found or computed_in(node.checked_type.dtype) != "float32":
             return None
         if (new := replacement(*found)) is None:
             return None
-        operands = [
-            cast(node.args[0], "float32"),
-            new,
-        ]  # 16-bit floats are multiplied in that anyway.
+        operands = [cast(node.args[0], "float32"), new]  # 16-bit floats are multiplied in that anyway.
         return cast(Call(node.op, operands, {**node.attrs, "out_dtype": ""}), node.checked_type.dtype)
 
     return rewrite(function, rule)

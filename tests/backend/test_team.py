@@ -9,6 +9,7 @@ cdef extern from "team.h":
     ctypedef struct Team "tvmlite_team":
         long long started, worked
     int form_team "tvmlite_form_team"(Team* team, long long work, int threads)
+    int next_piece "tvmlite_next_piece"(Team* team, int part)
     void review_team "tvmlite_review_team"(Team* team)
     long long tvmlite_alone_until, tvmlite_rest, tvmlite_now()
 
@@ -16,9 +17,15 @@ def size(work, threads):
     cdef Team team
     return form_team(&team, work, threads)
 
+def pieces(work, threads, parts):
+    cdef Team team
+    form_team(&team, work, threads)
+    return [next_piece(&team, part) for part in parts]
+
 def rest_after(long long took, long long worked, long long since_last_rest):
     global tvmlite_alone_until
-    cdef Team team = Team(tvmlite_now() - took, worked)
+    cdef Team team
+    team.started, team.worked = tvmlite_now() - took, worked
     tvmlite_alone_until = team.started - since_last_rest
     review_team(&team)
     return tvmlite_rest if tvmlite_alone_until > team.started else 0
@@ -35,6 +42,10 @@ def team():
 
 def test_small_loops_get_fewer_threads(team):
     assert [team.size(work, 4) for work in (0, 199_999, 300_000, 10**12)] == [1, 1, 3, 4]
+
+
+def test_a_thread_does_its_own_pieces_and_then_those_that_are_left(team):
+    assert team.pieces(2_400_000, 2, [0, 1, 1, 1, 1, 0, 0, 1]) == [0, 3, 4, 5, 1, 2, -1, -1]
 
 
 def test_a_long_loop_with_one_busy_thread_is_no_stall(team):

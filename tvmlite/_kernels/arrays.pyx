@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 cimport tvmlite._kernels.fp32 as fp32
 cimport tvmlite._kernels.fp64 as fp64
-from tvmlite._kernels.support cimport Team, clock_in, clock_out, form_team, review_team, share
+from tvmlite._kernels.support cimport Team, clock_in, clock_out, form_team, next_piece, review_team, share
 
 cdef enum:
     WORK_PER_VALUE = 6
@@ -56,15 +56,18 @@ cdef void shared(
     Kernel* kernel, const floating* x, floating* out, Py_ssize_t rows, Py_ssize_t n, int threads
 ) noexcept nogil:
     cdef Team team
-    cdef int part, parts = form_team(&team, rows * n * WORK_PER_VALUE, min(threads, rows))
-    cdef Py_ssize_t start
+    cdef int piece, part, parts = form_team(&team, rows * n * WORK_PER_VALUE, min(threads, rows))
+    cdef Py_ssize_t start, stop
     if parts == 1:
         serial(kernel, x, out, rows, n)
         return
     for part in prange(parts, num_threads=parts, schedule="static"):
         clock_in(&team)
-        start = share(rows, part, parts)
-        serial(kernel, x + start * n, out + start * n, share(rows, part + 1, parts) - start, n)
+        piece = next_piece(&team, part)
+        while piece >= 0:
+            start, stop = share(rows, piece, team.pieces), share(rows, piece + 1, team.pieces)
+            serial(kernel, x + start * n, out + start * n, stop - start, n)
+            piece = next_piece(&team, part)
         clock_out(&team)
     review_team(&team)
 

@@ -3,11 +3,12 @@
 
 from libc.stdint cimport int8_t, int64_t
 
-ctypedef struct Team:
-    int64_t started
-    int64_t worked
+cdef extern from "team.h":
+    ctypedef struct Team "tvmlite_team":
+        int pieces
 
 cdef int form_team(Team* team, int64_t work, int threads) noexcept nogil
+cdef int next_piece(Team* team, int part) noexcept nogil
 cdef void clock_in(Team* team) noexcept nogil
 cdef void clock_out(Team* team) noexcept nogil
 cdef void review_team(const Team* team) noexcept nogil
@@ -28,5 +29,5 @@ cdef void multiply_narrow_panels(
 
 
 cdef inline Py_ssize_t share(Py_ssize_t count, int part, int parts) noexcept nogil:
-    """Where the share of thread `part` starts, in a loop of `count` iterations."""
+    """Where piece `part` of `parts` starts, in a loop of `count` iterations."""
     return count * part // parts

@@ -5,6 +5,7 @@ from tvmlite._kernels.tile cimport PANEL, Product, multiply
 
 cdef extern from "team.h" nogil:
     int tvmlite_form_team(void* team, int64_t work, int threads)
+    int tvmlite_next_piece(void* team, int part)
     void tvmlite_clock_in(void* team)
     void tvmlite_clock_out(void* team)
     void tvmlite_review_team(const void* team)
@@ -13,6 +14,10 @@ cdef extern from "team.h" nogil:
 cdef int form_team(Team* team, int64_t work, int threads) noexcept nogil:
     """How many threads a loop gets. team.h explains why it is timed."""
     return tvmlite_form_team(<void*>team, work, threads)
+
+
+cdef int next_piece(Team* team, int part) noexcept nogil:
+    return tvmlite_next_piece(<void*>team, part)
 
 
 cdef void clock_in(Team* team) noexcept nogil:

@@ -1,8 +1,8 @@
 """A lowered loop function to Cython, in one walk.
 
 A kernel is a `def` that takes typed memoryviews. Each of its statements, and each parallel loop inside one,
-is a `cdef` function over pointers. That of a parallel loop does the share of thread `part` of `parts`, and
-`prange` starts those. A small buffer in a loop is on the stack; for any other the caller supplies scratch
+is a `cdef` function over pointers. That of a parallel loop does piece `part` of `parts`, and the
+threads of a `prange` take those in turn. A small buffer in a loop is on the stack; for any other the caller supplies scratch
 memory.
 """
 
@@ -107,20 +107,23 @@ class _Function(Writer):
         header = _wrapped(f"cdef void {name}(", parameters, ") noexcept nogil:")
         self.kernel.functions.append("\n".join([header, *callee.lines()]))
 
-        def invoke(*shares: str) -> None:
-            starts = {x: shares[0] for x in callee.per_thread if shares[0] != "0"}
+        def invoke(*shares: str, thread: str | None = None) -> None:
+            starts = dict.fromkeys(callee.per_thread, thread)
             arguments = [*(self.argument(thing, starts.get(thing)) for thing in outside), *shares]
             self.line(_wrapped(f"{name}(", arguments, ")", "    " * self.depth))
 
         if callee.is_shared:
-            self.variables |= {"part": "int", "parts": "int", "team": self.use("Team")}
+            self.variables |= {"part": "int", "parts": "int", "piece": "int", "team": self.use("Team")}
             work, threads = self.size(work_of([statement])), self.argument("threads")
             self.line(f"parts = {self.use('form_team')}(&team, {work}, {threads})")
             with self.indented("if parts > 1:"):
                 options = f'{"nogil=True, " * self.has_gil}num_threads=parts, schedule="static"'
                 with self.indented(f"for part in {self.use('prange')}(parts, {options}):"):
                     self.line(f"{self.use('clock_in')}(&team)")
-                    invoke("part", "parts")
+                    self.line(take := f"piece = {self.use('next_piece')}(&team, part)")
+                    with self.indented("while piece >= 0:"):
+                        invoke("piece", "team.pieces", thread="part")
+                        self.line(take)
                     self.line(f"{self.use('clock_out')}(&team)")
                 self.line(f"{self.use('review_team')}(&team)")
         with contextlib.ExitStack() as stack:

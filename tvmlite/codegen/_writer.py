@@ -29,7 +29,9 @@ _HELPERS = (
     "floor_quotient floor_quotientf opaque opaquef real_pow real_powf bfloat_of_float float_of_bfloat "
     "trunc_divide trunc_mod unsigned_power shift_left signed_shift_right unsigned_shift_right"
 )
-_SUPPORT = "Team clock_in clock_out form_team multiply_narrow_panels multiply_panels review_team share"
+_SUPPORT = (
+    "Team clock_in clock_out form_team multiply_narrow_panels multiply_panels next_piece review_team share"
+)
 _C_TYPES = set(map(c_type, DTYPES))
 _MODULES = {
     "cython.parallel": ["prange"],

@@ -2,8 +2,8 @@
 
 A kernel is a `def` that takes typed memoryviews. Each of its statements, and each parallel loop inside one,
 is a `cdef` function over pointers. That of a parallel loop does piece `part` of `parts`, and the
-threads of a `prange` take those in turn. A small buffer in a loop is on the stack; for any other the caller supplies scratch
-memory.
+threads of a `prange` take those in turn. A small buffer in a loop is on the stack; for any other the
+caller supplies scratch memory.
 """
 
 import contextlib

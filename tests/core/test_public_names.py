@@ -1,12 +1,13 @@
 """A name is public if a module with no leading underscore in its path lists it in `__all__`.
 
-stored/public_names.txt lists them all, with their parameters. Users' programs rely on every line, so a line
-may gain optional parameters and the file may gain lines, but nothing may go. Run this file to print it.
+stored/public_names.txt lists them all, with their parameters, so that a new one is added on purpose. Run this
+file to print it. stored/released_names.txt is that list at the last release, on which users' programs rely.
 """
 
 import enum
 import importlib
 import inspect
+import pkgutil
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ import pytest
 import tvmlite
 
 PACKAGE = Path(tvmlite.__file__).parent
+STORED = Path(__file__).parent / "stored"
 ALL_MODULES = sorted(
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
     for path in PACKAGE.rglob("*.py")
@@ -79,9 +81,36 @@ def test_a_public_module_lists_what_it_defines_and_nothing_private(name):
 
 
 def test_the_public_names_are_the_stored_ones():
-    assert (
-        list(public_names()) == (Path(__file__).parent / "stored/public_names.txt").read_text().splitlines()
-    )
+    assert list(public_names()) == (STORED / "public_names.txt").read_text().splitlines()
+
+
+def still_takes(function, listed):
+    """Whether the calls that a listed signature allowed still bind, each argument to the same name."""
+    old = inspect.signature(eval(f"lambda {listed.replace('=', '=0')}: None")).parameters.values()
+    new = inspect.signature(function)
+    named = [each for each in old if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    for given in (named, [each for each in named if each.default is each.empty]):
+        for by_position in ({0}, {0, 1}):  # The values of `Parameter.kind`.
+            positional = [each for each in given if each.kind in by_position]
+            keywords = {each.name: each for each in given if each not in positional}
+            bound = new.bind(*positional, **keywords).arguments
+            if any(bound.get(each.name, each) is not each for each in given):
+                return False
+    return True
+
+
+def test_every_released_name_and_parameter_remains():
+    for line in (STORED / "released_names.txt").read_text().splitlines():
+        module, _, names = line.partition(": ")
+        if names:
+            assert set(names.split()) <= set(importlib.import_module(module).__all__), module
+            continue
+        path, _, listed = line.removesuffix(")").partition("(")
+        owner, name = pkgutil.resolve_name(path.rpartition(".")[0]), path.rpartition(".")[2]
+        assert hasattr(owner, name) or name in inspect.get_annotations(owner), line
+        # A function that took anything did nothing but refuse.
+        if "(" in line and listed != "*_, **__":
+            assert still_takes(getattr(owner, name), listed), line
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 BUILD_INPUTS := pyproject.toml setup.py $(addprefix tvmlite/runtime/_,flags.py installed.py machine.py) \
 	$(wildcard tvmlite/_kernels/*.pyx tvmlite/_kernels/*.pxd tvmlite/_kernels/*.h)
 
-.PHONY: demo test lint coeffs bench fuzz sanitize clang packaging
+.PHONY: demo test thorough lint coeffs bench fuzz sanitize clang packaging
 .PRECIOUS: $(VENV)/.installed-%
 
 demo: $(VENV)/.installed-core
@@ -13,6 +13,9 @@ demo: $(VENV)/.installed-core
 
 test: $(VENV)/.installed-test
 	"$(BIN)/pytest" -n 2 --dist loadfile $(PYTEST_FLAGS)
+
+thorough: $(VENV)/.installed-test
+	"$(BIN)/pytest" -n 2 -m thorough $(PYTEST_FLAGS)
 
 lint: $(VENV)/.installed-test
 	"$(BIN)/ruff" check

@@ -651,7 +651,11 @@ def test_folded(dtype):
     )
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+# The others show each way in which C treats an integer: narrow or wide, signed or not.
+@pytest.mark.parametrize(
+    "dtype",
+    [pytest.param(x, marks=[pytest.mark.thorough] * (x in ("int16", "uint16", "uint32"))) for x in DTYPES],
+)
 def test_compiled(dtype):
     check_compiled([case for case in cases_in(dtype) if case.name not in OWN_LOOPS], dtype, default_schedule)
 

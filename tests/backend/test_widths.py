@@ -19,7 +19,7 @@ from tvmlite.mathlib._scalar_kernel import exact_kernel
 from tvmlite.relay import nn
 from tvmlite.runtime._machine import this_machine
 
-UNITS = ["sse", "avx2", "avx512", "neon"]
+OTHER_UNITS = [unit for unit in ("avx2", "avx512", "sse", "neon") if unit != this_machine().vectors]
 # Every height and width of tile, and depths on both sides of a block's end.
 PRODUCTS = [(m, n, k) for m in (*range(1, 8), 140) for n in (4, 17, 33, 50, 70) for k in (1, 37)]
 PRODUCTS += [(7, 20, k) for k in (0, 1023, 1024, 1025, 3000)]
@@ -85,7 +85,9 @@ def native():
     return list(results())
 
 
-@pytest.mark.parametrize("unit", [unit for unit in UNITS if unit != this_machine().vectors])
+@pytest.mark.parametrize(
+    "unit", [OTHER_UNITS[0], *(pytest.param(unit, marks=pytest.mark.thorough) for unit in OTHER_UNITS[1:])]
+)
 def test_the_same_bits(unit, native, tmp_path):
     program = f"""
     import runpy, sys, numpy

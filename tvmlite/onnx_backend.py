@@ -90,8 +90,11 @@ class BackendRep(onnx.backend.base.BackendRep):
 
 
 class Backend(onnx.backend.base.Backend):
+    """tvmlite as an ONNX backend. The functions of this module are its methods."""
+
     @classmethod
     def supports_device(cls, device: str) -> bool:
+        """Whether `device`, such as "CPU" or "CUDA:0", is the CPU."""
         return device.partition(":")[0] == "CPU"
 
     @classmethod
@@ -112,6 +115,7 @@ class Backend(onnx.backend.base.Backend):
 
     @classmethod
     def run_model(cls, model: Any, inputs: Any, device: str = "CPU", **kwargs: Any) -> tuple[Any, ...]:
+        """Prepare a model and run it once. To run it often, keep what `prepare` returns."""
         return cls.prepare(model, device, **kwargs).run(inputs)
 
     @classmethod

@@ -55,9 +55,11 @@ class Steps:
         return apply("fma", a, b, c)
 
     def sqrt(self, x: Expr) -> Expr:
+        """The square root, correctly rounded."""
         return apply("sqrt", x)
 
     def copysign(self, size: Expr | float, sign: Expr) -> Expr:
+        """The magnitude of `size`, with the sign of `sign`."""
         return apply("copysign", size, sign)
 
     def select(self, condition: Expr, if_true: Expr | float, if_false: Expr | float) -> Expr:

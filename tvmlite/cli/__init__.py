@@ -24,6 +24,7 @@ def _show_warning(message: Warning | str, *where: object, **more: object) -> Non
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the `tvmlite` command on `argv`, or on the process's arguments, and return its exit status."""
     parser = argparse.ArgumentParser(prog="tvmlite", description="A small tensor compiler.")
     parser.add_argument("--version", action="version", version=f"tvmlite {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

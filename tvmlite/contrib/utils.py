@@ -20,15 +20,18 @@ class TempDirectory:
 
     @property
     def path(self) -> Path:
+        """The directory itself."""
         return Path(self.temp_dir)
 
     def __truediv__(self, other: str | os.PathLike[str]) -> Path:
         return self.path / other
 
     def relpath(self, name: str) -> str:
+        """The full path of the file `name` in the directory."""
         return os.path.join(self.temp_dir, name)
 
     def listdir(self) -> list[str]:
+        """The names of the files in the directory."""
         return os.listdir(self.temp_dir)
 
     def __enter__(self) -> "TempDirectory":

@@ -72,6 +72,7 @@ class Approximation:
             raise FormatError(f"the constants do not suit the form {self.form!r}: {error}") from None
 
     def constant(self, name: str) -> tuple[float, ...]:
+        """The floats that the kernel's form keeps under this name, beside its coefficients."""
         return dict(self.constants)[name]
 
     def _program(self) -> Program:
@@ -133,6 +134,7 @@ class Approximation:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Approximation:
+        """Read what `to_dict` gave, in this version or an earlier one. Other data is a FormatError."""
         if not isinstance(data, Mapping) or data.get("format") != FORMAT:
             raise FormatError("this is not an approximation record; `tvmlite coeffs fit` writes one")
         if data.get("version") not in range(1, VERSION + 1):
@@ -159,11 +161,13 @@ class Approximation:
             raise FormatError(f"the approximation record is damaged: {error}") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the record as JSON, which `load` and the `tvmlite coeffs` commands read."""
         with atomic_write(path) as file:
             file.write(json.dumps(self.to_dict(), indent=2).encode() + b"\n")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Approximation:
+        """Read a record that `save` or `tvmlite coeffs fit` wrote."""
         try:
             data = json.loads(Path(path).read_bytes())
         except (ValueError, RecursionError) as error:

@@ -76,6 +76,7 @@ class PyExprVisitor(_InOrder, ExprVisitor):
     """Subclass it, override `visit_call_` or another such method, and call `visit_expr` on a function."""
 
     def _descend(self, op: Any) -> None:
+        """Called once for each node of this kind. By default it only visits what the node holds."""
         if isinstance(op, Call):
             self.visit(op.op)
         for child in getattr(op, "children", ()):

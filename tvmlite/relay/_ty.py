@@ -4,6 +4,7 @@ from tvmlite.ir._types import FuncType, TensorType, Type, tensor_types
 
 
 def scalar_type(dtype: str) -> TensorType:
+    """The type of a tensor that has no axes, and so one element."""
     return TensorType((), dtype)
 
 

@@ -34,6 +34,7 @@ def post_order_visit(expr: Expr, fvisit: Callable[[Any], object]) -> None:
 
 
 def all_vars(expr: Expr) -> list[Var]:
+    """Every variable in `expr`, whether it is free or bound."""
     return [node for node in post_order(expr) if isinstance(node, Var)]
 
 

@@ -60,6 +60,7 @@ class ScopeBuilder:
         return var
 
     def ret(self, value: Expr) -> None:
+        """End the current scope, with `value` as its result."""
         self._scopes[-1].require_unfinished()
         self._scopes[-1].result = unwrapped(value)
 
@@ -73,6 +74,7 @@ class ScopeBuilder:
 
     @contextlib.contextmanager
     def if_scope(self, cond: Expr) -> Iterator[None]:
+        """A `with` block that builds the branch for a true `cond`. An `else_scope` must follow it."""
         self._scopes[-1].require_unfinished()
         with self._inner_scope() as branch:
             yield
@@ -80,6 +82,7 @@ class ScopeBuilder:
 
     @contextlib.contextmanager
     def else_scope(self) -> Iterator[None]:
+        """A `with` block that builds the other branch. The whole `if` is then the outer scope's result."""
         scope = self._scopes[-1]
         if (open_if := scope.open_if) is None:
             raise InputError("an else_scope must come straight after an if_scope")

@@ -36,6 +36,7 @@ class GraphExecutor:
 
     @property
     def module(self) -> "GraphExecutor":
+        """The executor itself, for TVM's spelling `executor.module.time_evaluator`."""
         return self
 
     def _port(self, key: int | str) -> Port:
@@ -78,6 +79,7 @@ class GraphExecutor:
         self._threads = threads
 
     def run(self, /, **inputs: Any) -> None:
+        """Set any inputs that are given by name, and run the program. `get_output` has the results."""
         if inputs:
             self.set_input(**inputs)
         if self._threads != num_threads():
@@ -95,15 +97,18 @@ class GraphExecutor:
         return NDArray(self._outputs[index]) if out is None else out.copyfrom(self._outputs[index])
 
     def get_input(self, index: int | str, out: NDArray | None = None) -> NDArray:
+        """The value that an input was set to, by position or name. It is copied into `out` if given."""
         name = self._port(index).name
         if name not in self._values:
             raise InputError(f"input {name!r} has no value yet; call set_input first")
         return NDArray(self._values[name]) if out is None else out.copyfrom(self._values[name])
 
     def get_num_inputs(self) -> int:
+        """How many inputs the program takes."""
         return len(self._ports)
 
     def get_num_outputs(self) -> int:
+        """How many tensors the program returns."""
         return len(self._plan.outputs)
 
     def get_input_index(self, name: str) -> int:
@@ -135,6 +140,7 @@ class GraphExecutor:
         number: int = 5,
         min_repeat_ms: float = 0,
     ) -> _timing.BenchmarkResult:
+        """Time the program on its current inputs: `repeat` times, each the mean of `number` runs."""
         return self.time_evaluator(func_name, device, number, repeat, min_repeat_ms)()
 
     def profile(self, repeat: int = 5) -> list[tuple[str, float]]:

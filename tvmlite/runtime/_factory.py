@@ -33,10 +33,12 @@ class CompiledModule:
 
     @property
     def input_types(self) -> dict[str, TensorType]:
+        """The shape and dtype of each input by its name, in the order in which `run` takes them."""
         return {port.name: port.type for port in self._plan.inputs}
 
     @property
     def output_types(self) -> dict[str, TensorType]:
+        """The shape and dtype of each output by its name, in the order in which `run` returns them."""
         return {port.name: port.type for port in self._plan.outputs}
 
     def run(self, /, *args: Any, **kwargs: Any) -> list[np.ndarray]:
@@ -60,12 +62,15 @@ class CompiledModule:
         return iter((self.get_graph_json(), self.lib, self.get_params()))
 
     def get_graph_json(self) -> str:
+        """The plan as JSON: which kernels are called, in what order and on which buffers."""
         return self._plan.to_json()
 
     def get_lib(self) -> Module:
+        """The compiled kernels, without the plan or the weights."""
         return self.lib
 
     def get_params(self) -> dict[str, NDArray]:
+        """The constants, as the kernels read them: weights may have been packed or narrowed."""
         return {name: NDArray(array) for name, array in self._contents.params.items()}
 
     graph_json, params = property(get_graph_json), property(get_params)
@@ -75,6 +80,7 @@ class CompiledModule:
         return self.lib.get_source(fmt)
 
     def get_function(self, name: str) -> Callable[..., Any]:
+        """A kernel by its name. For the module's own name, the function that makes an executor."""
         return self[name] if name == self._contents.name else self.lib.get_function(name)
 
     def export_library(self, file_name: str | os.PathLike[str]) -> None:

@@ -93,6 +93,7 @@ class Module:
         return next(iter(self._signatures), "")
 
     def function_names(self) -> list[str]:
+        """The names of the kernels in this module."""
         return list(self._signatures)
 
     def get_source(self, fmt: str = "") -> str:

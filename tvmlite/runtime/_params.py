@@ -26,6 +26,7 @@ def save_param_dict(params: Mapping[str, Any]) -> bytearray:
 
 
 def load_param_dict(param_bytes: bytes | bytearray) -> dict[str, NDArray]:
+    """The named arrays in bytes that `save_param_dict` made. Other bytes are a FormatError."""
     try:
         arrays = read_arrays(io.BytesIO(param_bytes))
         header = json.loads(arrays["header"].item())

@@ -17,6 +17,8 @@ __all__ = ["Device", "NDArray", "array", "cpu", "device", "empty", "enabled", "f
 
 @dataclass(frozen=True)
 class Device:
+    """Where arrays live and kernels run, which is always the CPU. `cpu()` gives one."""
+
     device_id: int = 0
     device_type = 1
     exist = True
@@ -29,6 +31,7 @@ class Device:
 
 
 def cpu(dev_id: int = 0) -> Device:
+    """The CPU, for the calls that take a device. Every `dev_id` means the same one."""
     return Device(dev_id)
 
 
@@ -56,10 +59,12 @@ class NDArray:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return self._data.shape
 
     @property
     def dtype(self) -> str:
+        """The name of the elements' type, such as "float32"."""
         return self._data.dtype.name
 
     def numpy(self) -> np.ndarray:
@@ -69,6 +74,7 @@ class NDArray:
     asnumpy = numpy
 
     def copyfrom(self, source_array: Any) -> "NDArray":
+        """Overwrite the elements with those of an array of the same shape, and return this array."""
         source = as_array(source_array, "the source of copyfrom", self.dtype)
         if source.shape != self.shape:
             raise InputError(f"cannot copy an array of shape {source.shape} into one of shape {self.shape}")
@@ -80,6 +86,7 @@ class NDArray:
         return self
 
     def copyto(self, target: "NDArray | Device") -> "NDArray":
+        """Copy the elements into another array, or into a new one on a device, and return that."""
         return array(self) if isinstance(target, Device) else target.copyfrom(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -118,5 +125,6 @@ def from_dlpack(dltensor: Any) -> NDArray:
 def empty(
     shape: Any, dtype: str = "float32", device: Device | None = None, ctx: Device | None = None
 ) -> NDArray:
+    """A new array whose elements are not yet set, for a kernel to fill."""
     type_ = TensorType(shape, dtype)
     return NDArray(aligned_empty(type_.concrete_shape, type_.dtype))

@@ -29,6 +29,7 @@ size_var = var
 
 
 def prod(expr: Any, axis: Any) -> Expr:
+    """The product of `expr` over an axis from `reduce_axis`, or over a list of them."""
     return reduce("multiply", expr, axis)
 
 

@@ -58,10 +58,12 @@ class Stage:
 
     @property
     def origin_op(self) -> Operation:
+        """The operation of the tensor that this stage computes."""
         return self._tensor.op
 
     @property
     def leaf_iter_vars(self) -> list[Axis]:
+        """The stage's loops after the steps so far, outermost first."""
         return list(self._now.loops)
 
     def __repr__(self) -> str:
@@ -193,6 +195,7 @@ class Stage:
         self._change(inlined=False, inside=None)
 
     def bind(self, *_: Any, **__: Any) -> None:
+        """Always raises UnsupportedError, since it is for GPUs. Use `parallel` or `vectorize`."""
         raise UnsupportedError("schedules have no bind, as there is no GPU target; use parallel or vectorize")
 
     @property
@@ -218,6 +221,7 @@ class Schedule:
 
     @property
     def stages(self) -> list[Stage]:
+        """A stage for each tensor of the schedule. `schedule[tensor]` gives one of them."""
         return list(self._stages)
 
     def __getitem__(self, key: Tensor | Operation) -> Stage:

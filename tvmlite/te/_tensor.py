@@ -98,6 +98,8 @@ def _equality(if_same: bool) -> Callable[[Tensor, Any], Any]:
 
 
 class Tensor:
+    """An array in a formula, from `placeholder` or `compute`. `A[i, j]` is the expression for one element."""
+
     __array_ufunc__ = None
 
     def __init__(self, op: Operation, shape: Shape, dtype: str) -> None:
@@ -107,14 +109,17 @@ class Tensor:
 
     @property
     def name(self) -> str:
+        """The name that it was made with, which its buffer and its block get too."""
         return self.op.name
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def type(self) -> TensorType:
+        """Its shape and dtype, as the type of a graph's node."""
         return TensorType(self.shape, self.dtype)
 
     def __getitem__(self, indices: Any) -> Expr:
@@ -127,6 +132,7 @@ class Tensor:
         return self[indices]
 
     def astype(self, dtype: str) -> Tensor:
+        """A tensor of the same shape, with each element cast to `dtype`."""
         return self if as_dtype(dtype) == self.dtype else elementwise(lambda x: x.astype(dtype), self)
 
     def __repr__(self) -> str:

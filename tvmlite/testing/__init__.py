@@ -141,15 +141,18 @@ requires_llvm, requires_cuda = uses_gpu, requires_gpu
 
 
 def requires_x86(test: Callable[..., Any]) -> Any:
+    """A decorator that skips a test unless the CPU is x86-64."""
     return _pytest().mark.skipif(platform.machine() != "x86_64", reason="it needs an x86 CPU")(test)
 
 
 def requires_package(*packages: str) -> Any:
+    """A decorator that skips a test unless all of these packages are installed."""
     missing = [name for name in packages if importlib.util.find_spec(name.partition(".")[0]) is None]
     return _pytest().mark.skipif(bool(missing), reason=f"it needs {', '.join(missing)}")
 
 
 def skip_if_32bit(reason: str) -> Any:
+    """A decorator that skips a test on a 32-bit Python."""
     return _pytest().mark.skipif(sys.maxsize < 2**32, reason=reason)
 
 

@@ -35,6 +35,7 @@ class Buffer:
 
     @property
     def size(self) -> Size:
+        """The number of elements."""
         return _dims.product(self.shape)
 
     def __getitem__(self, indices: Any) -> Load:
@@ -151,6 +152,8 @@ def as_size(value: Any) -> Size:
 
 
 class ForKind(enum.StrEnum):
+    """How a loop runs: in order, shared among threads, in the lanes of vectors, or written out."""
+
     SERIAL = "serial"
     PARALLEL = "parallel"
     VECTORIZED = "vectorized"
@@ -247,6 +250,8 @@ class Block(Stmt):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BufferStore(Stmt):
+    """The statement `buffer[indices] = value`."""
+
     buffer: Buffer
     value: Expr
     indices: tuple[Expr, ...]
@@ -270,6 +275,8 @@ def store(target: Load, value: Expr) -> BufferStore:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IfThenElse(Stmt):
+    """A statement that runs `then_case` if `condition` holds, and otherwise `else_case`."""
+
     condition: Expr
     then_case: Body
     else_case: Body = ()
@@ -370,9 +377,11 @@ class PrimFunc(Stmt, Attachment):
         )
 
     def with_body(self, new_body: Stmt | Iterable[Stmt]) -> PrimFunc:
+        """A function with the same parameters and attributes, and another body."""
         return self._but(body=as_body(new_body), _trusted=frozenset())
 
     def astext(self) -> str:
+        """The function as TVMScript."""
         return self._script()
 
 

@@ -18,14 +18,17 @@ def _folded(operation: str, *operands: Any) -> Expr:
 
 
 def all(*conditions: Any) -> Expr:
+    """Whether every condition holds. Python's `and` cannot be used on expressions."""
     return _folded("logical_and", *map(as_expr, conditions))
 
 
 def any(*conditions: Any) -> Expr:
+    """Whether at least one condition holds. Python's `or` cannot be used on expressions."""
     return _folded("logical_or", *map(as_expr, conditions))
 
 
 def sum(expr: Any, axis: Any) -> Expr:
+    """The sum of `expr` over an axis from `te.reduce_axis`, or over a list of them."""
     return reduce("add", expr, axis)
 
 

@@ -12,11 +12,13 @@ from tvmlite.topi._window_spellings import get_pad_tuple
 
 
 def log_softmax_python(a_np: np.ndarray, axis: int = 1) -> np.ndarray:
+    """The logarithm of the softmax along `axis`, in NumPy."""
     shifted = a_np - a_np.max(axis, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
 
 
 def softmax_python(a_np: np.ndarray, axis: int = 1) -> np.ndarray:
+    """The softmax along `axis`, in NumPy."""
     exponentials = np.exp(a_np - a_np.max(axis, keepdims=True))
     return exponentials / exponentials.sum(axis, keepdims=True)
 
@@ -24,6 +26,7 @@ def softmax_python(a_np: np.ndarray, axis: int = 1) -> np.ndarray:
 def layer_norm_python(
     data: np.ndarray, gamma: np.ndarray, beta: np.ndarray | None, axis: Any, epsilon: float = 1e-5
 ) -> np.ndarray:
+    """Normalise over `axis` in float64, then scale by `gamma` and add `beta`."""
     wide, axes = data.astype("float64"), tuple(np.atleast_1d(axis))
     result = (wide - wide.mean(axes, keepdims=True)) / np.sqrt(wide.var(axes, keepdims=True) + epsilon)
     return (result * gamma + (0 if beta is None else beta)).astype(data.dtype)
@@ -33,6 +36,7 @@ def dense(
     x: np.ndarray, y: np.ndarray, bias: Any, use_bias: bool = False, use_relu: bool = False,
     out_dtype: str | None = None,
 ) -> np.ndarray:  # fmt: skip
+    """`x @ y.T` in NumPy, then the bias and a ReLU if they are asked for."""
     result = batch_matmul(x, y, out_dtype)
     result = result + np.asarray(bias, result.dtype) if use_bias else result
     return np.maximum(result, 0) if use_relu else result
@@ -41,6 +45,7 @@ def dense(
 def batch_matmul(
     x: np.ndarray, y: np.ndarray, out_dtype: str | None = None, trans_x: bool = False, trans_y: bool = True
 ) -> np.ndarray:
+    """`x @ y` in NumPy for each matrix of a batch. By default `y` is transposed first."""
     x, y = x.astype(out_dtype or x.dtype), y.astype(out_dtype or x.dtype)
     return (x.mT if trans_x else x) @ (y.mT if trans_y else y)
 
@@ -48,6 +53,7 @@ def batch_matmul(
 def strided_slice_python(
     data: np.ndarray, begin: Any, end: Any, strides: Any, slice_mode: str = "end", axes: Any = None
 ) -> np.ndarray:
+    """A NumPy slice on each of `axes`. With `slice_mode="size"`, `end` holds lengths."""
     slices = [slice(None)] * data.ndim
     for n, axis in enumerate(range(data.ndim) if axes is None else axes):
         start, stop, step = (x[n] if x is not None and n < len(x) else None for x in (begin, end, strides))
@@ -60,6 +66,7 @@ def strided_slice_python(
 def dilate_python(
     input_np: np.ndarray, strides: Sequence[int], dilation_value: Any = 0.0, out_dtype: str | None = None
 ) -> np.ndarray:
+    """Spread the elements `strides` apart, and fill the gaps with `dilation_value`."""
     shape = [(size - 1) * stride + 1 for size, stride in zip(input_np.shape, strides, strict=True)]
     result = np.full(shape, dilation_value, out_dtype or input_np.dtype)
     result[tuple(slice(None, None, stride) for stride in strides)] = input_np
@@ -92,12 +99,14 @@ def _convolved(
 def conv1d_ncw_python(
     a_np: np.ndarray, w_np: np.ndarray, stride: Any, padding: Any, dilation: Any
 ) -> np.ndarray:
+    """A 1-D convolution in NumPy, of NCW data with an OIW weight."""
     return _convolved(a_np, dilate_python(w_np, [1, 1, *np.atleast_1d(dilation)]), stride, padding)
 
 
 def conv2d_nchw_python(
     a_np: np.ndarray, w_np: np.ndarray, stride: Any, padding: Any, groups: int = 1
 ) -> np.ndarray:
+    """A 2-D convolution in NumPy, of NCHW data with an OIHW weight."""
     return _convolved(a_np, w_np, stride, padding, groups)
 
 
@@ -107,6 +116,7 @@ conv3d_ncdhw_python = conv2d_nchw_python
 def conv2d_nhwc_python(
     a_np: np.ndarray, w_np: np.ndarray, stride: Any, padding: Any, groups: int = 1
 ) -> np.ndarray:
+    """A 2-D convolution in NumPy, of NHWC data with an HWIO weight."""
     result = _convolved(np.moveaxis(a_np, -1, 1), w_np.transpose(3, 2, 0, 1), stride, padding, groups)
     return np.moveaxis(result, 1, -1)
 
@@ -114,6 +124,7 @@ def conv2d_nhwc_python(
 def depthwise_conv2d_python_nchw(
     input_np: np.ndarray, filter_np: np.ndarray, stride: Any, padding: Any
 ) -> np.ndarray:
+    """Convolve each channel of NCHW data by itself. The filter is (channels, multiplier, height, width)."""
     return _convolved(
         input_np, filter_np.reshape(-1, 1, *filter_np.shape[2:]), stride, padding, len(filter_np)
     )
@@ -122,6 +133,7 @@ def depthwise_conv2d_python_nchw(
 def depthwise_conv2d_python_nhwc(
     input_np: np.ndarray, filter_np: np.ndarray, stride: Any, padding: Any
 ) -> np.ndarray:
+    """Convolve each channel of NHWC data by itself. The filter is (height, width, channels, multiplier)."""
     data, weight = np.moveaxis(input_np, -1, 1), filter_np.transpose(2, 3, 0, 1)
     return np.moveaxis(depthwise_conv2d_python_nchw(data, weight, stride, padding), 1, -1)
 
@@ -169,6 +181,7 @@ def poolnd_python(
 
 
 def adaptive_pool(np_data: np.ndarray, out_size: Any, pool_type: str, layout: str) -> np.ndarray:
+    """Pool in NumPy, with windows that are chosen to give a result of `out_size`."""
     order = _channels_first(layout)
     data = np_data.transpose(order)
     counts = np.broadcast_to(out_size, data.ndim - 2).tolist()

@@ -33,6 +33,7 @@ def dispatch(target: Any, dispatch_map: Mapping[str, Any]) -> Any:
 
 
 def get_injective_schedule(target: Any) -> Callable[..., Schedule]:
+    """The function that schedules a topi op for `target`. One serves every kind of op."""
     check_targets(target)
     return schedule_injective
 

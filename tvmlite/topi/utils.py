@@ -9,6 +9,7 @@ __all__ = ["get_const_int", "get_const_tuple"]
 
 
 def get_const_int(expr: Size) -> int:
+    """A size as an int. A symbolic one is an InputError."""
     if not isinstance(expr, int):
         raise InputError(f"{expr} is symbolic, so it has no constant value")
     return expr

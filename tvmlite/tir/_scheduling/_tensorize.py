@@ -56,6 +56,7 @@ class TensorIntrin:
 
     @staticmethod
     def get(name: str, allow_missing: bool = False) -> TensorIntrin | None:
+        """The intrinsic registered as `name`. If there is none: an error, or None with `allow_missing`."""
         if name not in _registered and not allow_missing:
             raise ScheduleError(
                 f"there is no intrinsic {name!r}.{did_you_mean(name, [*_registered, TILE])} "

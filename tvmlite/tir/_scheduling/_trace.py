@@ -42,6 +42,7 @@ class Trace:
         return {step: step.attrs["decision"] for step in self.insts if "decision" in step.attrs}
 
     def get_decision(self, inst: Instruction) -> Any:
+        """What a sampling step drew, or None for a step of another kind."""
         return self.decisions.get(inst)
 
     def with_decision(self, inst: Instruction, decision: Any, remove_postproc: bool = False) -> Trace:
@@ -66,6 +67,7 @@ class Trace:
         return "\n".join(self.as_python())
 
     def show(self) -> None:
+        """Print the steps as Python."""
         print(self)
 
     def as_json(self, remove_postproc: bool = False) -> dict[str, Any]:

@@ -22,12 +22,14 @@ from typing import Any
 _IDLE_SECONDS = 120
 # What Cython writes from the first `def` on only unpacks arguments, yet would take most of the build.
 _FIRST_DEF = "/* Python wrapper */"
+# It copies memoryviews in wide registers. Without "expensive-optimizations" gcc leaves out the vzeroupper
+# after that, and on some Intel CPUs the C library's functions are then ten times as slow.
 _STOP_OPTIMISING = """
 #ifdef __clang__
 #pragma clang optimize off
 #else
 #pragma GCC push_options
-#pragma GCC optimize("O0")
+#pragma GCC optimize("O0", "expensive-optimizations")
 #endif
 """
 _RESUME_OPTIMISING = "\n#ifndef __clang__\n#pragma GCC pop_options\n#endif\n"

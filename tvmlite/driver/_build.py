@@ -38,9 +38,15 @@ def build(
     constant_memory_pools: Any = None,
     tuned: str | os.PathLike[str] | TuningFile | None = None,
 ) -> CompiledModule:
-    """Compile a module (or a function) under the current PassContext, with `params` as constants.
+    """Compile a module, a function or an expression to machine code for this CPU.
 
+    The current PassContext chooses the passes; see `build_config`. `params` are arrays by name, for inputs
+    that never change, such as weights: they become constants. `target` may be left out, or be "llvm" or "c".
     `tuned` is a file that the tuner wrote. Kernels that it has a faster schedule for on this CPU get that.
+    The result's `run` takes the other inputs, and returns a list of arrays:
+
+        lib = relay.build(relay.Function([x, weight], y), params={"weight": weight_array})
+        (y_array,) = lib.run(x=x_array)
     """
     if any(each is not None for each in (executor, runtime, workspace_memory_pools, constant_memory_pools)):
         raise UnsupportedError("there is one executor and one runtime, and no memory pools; leave them out")

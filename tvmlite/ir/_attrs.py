@@ -36,6 +36,8 @@ class Attachment:
 
 
 class Attrs(Mapping[str, Any]):
+    """The settings of a call that are not tensors, such as an axis. Read one as `attrs.axis`."""
+
     __slots__ = ("_key", "_values")
 
     def __init__(self, values: Mapping[str, Any] | None = None) -> None:
@@ -66,12 +68,15 @@ class Attrs(Mapping[str, Any]):
         return f"Attrs({self._values})"
 
     def get_int(self, key: str) -> int:
+        """The attribute `key`, as an int."""
         return int(self[key])
 
     def get_int_tuple(self, key: str) -> tuple[int, ...]:
+        """The attribute `key`, as a tuple of ints."""
         return tuple(map(int, self[key]))
 
     def get_str(self, key: str) -> str:
+        """The attribute `key`, as a string."""
         return str(self[key])
 
     def _with_sizes(self, sizes: Mapping[Size, Size]) -> Attrs:

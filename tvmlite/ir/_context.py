@@ -71,10 +71,12 @@ class PassContext:
 
     @staticmethod
     def current() -> PassContext:
+        """The innermost context that this thread is in, or the default one."""
         return _stack.contexts[-1]
 
     @staticmethod
     def list_configs() -> dict[str, dict[str, Any]]:
+        """Each key that `config` accepts, with its type, default and description."""
         return {
             key: {"type": value_type.__name__, "default": default, "description": description}
             for key, (value_type, default, description) in _config_options.items()
@@ -102,6 +104,7 @@ class PassContext:
             self._warn_of_unknown_names()
 
     def override_instruments(self, instruments: Iterable[Any] | None) -> None:
+        """Leave the present instruments, and enter these in their place."""
         self._exit_instruments()
         self.instruments = list(instruments or ())
         self._enter_instruments()

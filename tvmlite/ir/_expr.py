@@ -58,6 +58,8 @@ def _equality(op_name: str, if_same: bool) -> Callable[[Expr, Any], Any]:
 
 
 class Expr:
+    """A node of a graph: it says how to compute a value. Operators such as `+` make new nodes."""
+
     children: tuple[Expr, ...] = ()
     # Relay's source positions and type parameters: accepted, so that its mutators run, and always empty.
     span = None
@@ -97,6 +99,7 @@ class Expr:
         raise NotImplementedError
 
     def same_as(self, other: object) -> bool:
+        """Whether `other` is this very node, and not just one that looks the same."""
         return self is other
 
     @property
@@ -127,6 +130,7 @@ class Expr:
         return self._steps[1]
 
     def astext(self, show_meta_data: bool = True, annotate: Callable[[Expr], str] | None = None) -> str:
+        """The program as text. What `annotate` returns for a node is written after it."""
         from tvmlite.ir._printer import astext
 
         return astext(self, show_meta_data, annotate)
@@ -145,6 +149,7 @@ class Expr:
         return from_table, (to_table(self),)
 
     def astype(self, dtype: str) -> Call:
+        """A cast of this tensor to `dtype`."""
         return Call(Op.get("cast"), [self], {"dtype": as_dtype(dtype)})
 
     def __call__(self, *args: Expr) -> Call:
@@ -173,6 +178,8 @@ class Expr:
 
 
 class Var(Expr):
+    """A name for a value that is given later, such as an input. `relay.var` makes one."""
+
     name_hint: str
     type_annotation: Type | None
 
@@ -211,6 +218,8 @@ class ConstantData(np.ndarray):
 
 
 class Constant(Expr):
+    """A tensor whose values are known when the program is built. `relay.const` makes one."""
+
     value: np.ndarray  # Read-only, and perhaps transposed. `data` is row-major.
 
     def __init__(self, data: Any, span: Any = None) -> None:
@@ -227,6 +236,7 @@ class Constant(Expr):
 
     @property
     def data(self) -> ConstantData:
+        """The values, as a read-only array in row-major order."""
         value = np.asarray(self.value, order="C")
         value.flags.writeable = False
         return value.view(ConstantData)
@@ -250,6 +260,8 @@ def _is_frozen(array: Any) -> bool:
 
 
 class Call(Expr):
+    """An op or a function, applied to `args`. Calling an op, as in `relay.exp(x)`, makes one."""
+
     op: Any  # An Op, or an expression for a function.
     args: tuple[Expr, ...]
     attrs: Attrs
@@ -287,6 +299,8 @@ class Call(Expr):
 
 
 class Tuple(Expr):
+    """Several values held as one, such as the results of a function."""
+
     fields: tuple[Expr, ...]
 
     def __init__(self, fields: Iterable[Expr], span: Any = None) -> None:
@@ -307,6 +321,8 @@ class Tuple(Expr):
 
 
 class TupleGetItem(Expr):
+    """Field number `index` of a tuple."""
+
     tuple_value: Expr
     index: int
 
@@ -318,6 +334,16 @@ class TupleGetItem(Expr):
 
 
 class Function(Expr, GraphScriptable):
+    """A program: `body` says how to compute its result from the variables in `params`.
+
+    Callers give the inputs in the order of `params`. For several results, make the body a `relay.Tuple`.
+
+    >>> from tvmlite import relay
+    >>> x = relay.var("x", shape=(2, 3))
+    >>> relay.Function([x], relay.sum(x, axis=1)).checked_type
+    fn (Tensor[(2, 3), float32]) -> Tensor[(2), float32]
+    """
+
     params: tuple[Var, ...]
     body: Expr
     ret_type: Type | None
@@ -343,13 +369,16 @@ class Function(Expr, GraphScriptable):
 
     @property
     def ret_struct_info(self) -> Type:
+        """The type of the result, in Relax's spelling."""
         return self.checked_type.ret_type
 
     def with_attr(self, attr_key: str | Mapping[str, Any], attr_value: Any = None) -> Function:
+        """A copy with this attribute, or with all those of a dict."""
         added = {attr_key: attr_value} if isinstance(attr_key, str) else attr_key
         return Function(self.params, self.body, self.ret_type, attrs={**self.attrs, **added})
 
     def with_body(self, body: Expr) -> Function:
+        """A function with the same parameters and attributes, and this body."""
         return self if body is self.body else Function(self.params, body, self.ret_type, attrs=self.attrs)
 
     def _rebuild(self, *children: Any) -> Expr:
@@ -357,6 +386,8 @@ class Function(Expr, GraphScriptable):
 
 
 class Let(Expr):
+    """The value of `body`, in which `variable` stands for `value`."""
+
     var: Var
     value: Expr
     body: Expr
@@ -372,6 +403,8 @@ class Let(Expr):
 
 
 class If(Expr):
+    """The value of one branch or the other, as a scalar bool decides. For elements, use `relay.where`."""
+
     cond: Expr
     true_branch: Expr
     false_branch: Expr
@@ -392,9 +425,11 @@ class TupleWrapper(Sequence[Expr]):
         self._items = [TupleGetItem(tuple_value, index) for index in range(size)]
 
     def astuple(self) -> Expr:
+        """All the results, as one expression."""
         return self.tuple_value
 
     def astext(self) -> str:
+        """The program that computes the results, as text."""
         return self.tuple_value.astext()
 
     def __getitem__(self, index: Any) -> Any:

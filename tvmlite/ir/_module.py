@@ -70,6 +70,7 @@ class IRModule(GraphScriptable):
 
     @property
     def functions(self) -> dict[GlobalVar, Any]:
+        """A new dict of the functions, by their global variables."""
         return {self._global_vars[name]: function for name, function in self._functions.items()}
 
     def items(self) -> list[tuple[str, Any]]:
@@ -130,10 +131,12 @@ class IRModule(GraphScriptable):
         return _name(key) in self._functions
 
     def get_global_var(self, name: str) -> GlobalVar:
+        """The variable by which other functions call the function of this name."""
         self[name]
         return self._global_vars[name]
 
     def get_global_vars(self) -> list[GlobalVar]:
+        """The global variable of each function."""
         return list(self._global_vars.values())
 
     script, show = GraphScriptable.script, GraphScriptable.show
@@ -143,6 +146,7 @@ class IRModule(GraphScriptable):
         return [(self._global_vars[name], function) for name, function in self.items()]
 
     def clone(self) -> IRModule:
+        """A module with the same functions, which can be changed without changing this one."""
         return IRModule(self.functions, attrs=self.attrs)
 
     def with_attr(self, attr_key: str, attr_value: Any) -> IRModule:
@@ -150,12 +154,15 @@ class IRModule(GraphScriptable):
         return self.with_attrs({attr_key: attr_value})
 
     def with_attrs(self, attr_map: Mapping[str, Any]) -> IRModule:
+        """A copy with these attributes too."""
         return IRModule(self.functions, attrs={**self.attrs, **attr_map})
 
     def get_attr(self, attr_key: str) -> Any:
+        """An attribute of the module, or None."""
         return self.attrs.get(attr_key)
 
     def update(self, other: IRModule | Mapping[Any, Any]) -> None:
+        """Add the functions of `other`, in place of any that have the same names."""
         for key, function in (other.functions if isinstance(other, IRModule) else other).items():
             self[key] = function
 

@@ -90,6 +90,7 @@ class Op:
 
     @staticmethod
     def get(op_name: str) -> Op:
+        """The op of this name, such as "nn.dense"."""
         if op_name not in _registry:
             raise InputError(
                 f"there is no op {op_name!r}.{did_you_mean(op_name, _registry)} `tvmlite ops` lists them."
@@ -98,6 +99,7 @@ class Op:
 
     @staticmethod
     def list_op_names() -> list[str]:
+        """The names of all ops, sorted and without their aliases."""
         return sorted(name for name, op in _registry.items() if op.name == name)
 
     def _add_alias(self, name: str) -> None:
@@ -113,9 +115,11 @@ class Op:
             self._add_alias(self._spare_name)
 
     def get_attr(self, attr_name: str) -> Any:
+        """The rule of this name, such as "FTVMCompute", or None."""
         return self._rules.get(attr_name, (None, 0))[0]
 
     def has_attr(self, attr_name: str) -> bool:
+        """Whether the op has a rule of this name."""
         return attr_name in self._rules
 
     def set_attr(self, attr_name: str, value: Any, plevel: int = 10) -> None:
@@ -129,16 +133,20 @@ class Op:
             _type_and_facts.cache_clear()
 
     def reset_attr(self, attr_name: str) -> None:
+        """Remove the rule of this name, whatever its level."""
         self._rules.pop(attr_name, None)
         _type_and_facts.cache_clear()
 
     def set_num_inputs(self, n: int) -> None:
+        """Say how many arguments a call must have."""
         self.num_inputs = n
 
     def set_support_level(self, level: int) -> None:
+        """Set the number by which Relay groups its ops in listings."""
         self.support_level = level
 
     def add_argument(self, name: str, type: str, description: str) -> None:
+        """Describe the op's next argument."""
         self.arguments.append(Argument(name, type, description))
 
     def add_type_rel(self, rel_name: str, type_rel_func: Callable[..., Type] | None = None) -> None:
@@ -156,6 +164,7 @@ class Op:
 
     @property
     def pattern(self) -> OpPattern:
+        """How the result depends on the arguments, which decides what the op fuses with."""
         return self._rules.get(PATTERN, (OpPattern.OPAQUE,))[0]
 
     def _complete_attrs(self, given: Mapping[str, Any] | None) -> Attrs:

@@ -46,6 +46,7 @@ class DFPatternCallback:
         raise InputError(f"{type(self).__name__} needs a method callback(self, pre, post, node_map)")
 
     def rewrite(self, expr: Expr) -> Expr:
+        """`expr`, with this rule applied wherever it matches."""
         return rewrite(self, expr)
 
 

@@ -37,6 +37,7 @@ class DFPattern:
     """A set of graphs. One pattern object that is used twice must match the same node twice."""
 
     def match(self, expr: Expr) -> bool:
+        """Whether this pattern matches at the root of `expr`."""
         return next(self._matches(checked_expr(expr, "match"), {}), None) is not None
 
     def _matches(self, node: Any, bound: _Bindings) -> Iterator[_Bindings]:
@@ -76,12 +77,15 @@ class DFPattern:
         return _Tested(self, test)
 
     def has_type(self, ttype: Type) -> DFPattern:
+        """This pattern, where the value has this type."""
         return _Tested(self, lambda node: isinstance(node, Expr) and node.checked_type == ttype)
 
     def has_dtype(self, dtype: str) -> DFPattern:
+        """This pattern, where the value is a tensor of this dtype."""
         return self._has_tensor("dtype", as_dtype(dtype))
 
     def has_shape(self, shape: Any) -> DFPattern:
+        """This pattern, where the value is a tensor of this shape."""
         return self._has_tensor("shape", as_shape(shape))
 
     def _has_tensor(self, field: str, wanted: Any) -> DFPattern:
@@ -92,9 +96,11 @@ class DFPattern:
         return _Tested(self, test)
 
     def partition(self, *_: Any, **__: Any) -> NoReturn:
+        """Not supported: build the function in a rewrite callback."""
         raise UnsupportedError("patterns cannot partition a graph; build the function in a rewrite callback")
 
     def dominates(self, *_: Any, **__: Any) -> NoReturn:
+        """Not supported: spell out the paths, with `|` or `optional`."""
         raise UnsupportedError("there are no dominator patterns; spell out the paths, with | or optional")
 
     def __neg__(self) -> DFPattern:
@@ -192,6 +198,7 @@ def is_op(op_name: str) -> DFPattern:
 
 
 def is_constant() -> DFPattern:
+    """Any constant."""
     return _NodePattern(Constant)
 
 
@@ -212,26 +219,32 @@ def is_tuple(fields: Iterable[DFPattern] | None) -> DFPattern:
 
 
 def is_tuple_get_item(tuple_value: DFPattern, index: int | None = None) -> DFPattern:
+    """A field of a tuple that matches `tuple_value`: number `index`, if that is given."""
     return _Tested(_NodePattern(TupleGetItem, [tuple_value]), lambda node: index in (None, node.index))
 
 
 def is_if(cond: DFPattern, true_branch: DFPattern, false_branch: DFPattern) -> DFPattern:
+    """An `if` whose three parts match these."""
     return _NodePattern(If, [cond, true_branch, false_branch])
 
 
 def has_attr(attrs: Mapping[str, Any], pattern: DFPattern | None = None) -> DFPattern:
+    """A node with these attributes, which also matches `pattern` if one is given."""
     return (pattern or wildcard()).has_attr(attrs)
 
 
 def has_type(ttype: Type, pattern: DFPattern | None = None) -> DFPattern:
+    """A value of this type, which also matches `pattern` if one is given."""
     return (pattern or wildcard()).has_type(ttype)
 
 
 def has_dtype(dtype: str, pattern: DFPattern | None = None) -> DFPattern:
+    """A tensor of this dtype, which also matches `pattern` if one is given."""
     return (pattern or wildcard()).has_dtype(dtype)
 
 
 def has_shape(shape: Any, pattern: DFPattern | None = None) -> DFPattern:
+    """A tensor of this shape, which also matches `pattern` if one is given."""
     return (pattern or wildcard()).has_shape(shape)
 
 

@@ -36,12 +36,16 @@ def as_shape(shape: Any) -> Shape:
 
 
 class Type:
+    """What is known of a value before the program runs. A node's is its `checked_type`."""
+
     def __repr__(self) -> str:
         return format_type(self)
 
 
 @dataclass(frozen=True, repr=False, init=False)
 class TensorType(Type):
+    """The shape and dtype of a tensor. A size may be a name, such as "batch"."""
+
     shape: Shape
     dtype: str
 
@@ -50,10 +54,12 @@ class TensorType(Type):
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def concrete_shape(self) -> tuple[int, ...]:
+        """The shape as ints. It is an error if a size is symbolic."""
         sizes = tuple(size for size in self.shape if isinstance(size, int))
         if len(sizes) < len(self.shape):
             raise TypeCheckError(f"{self} has a symbolic size; read .shape instead")
@@ -62,6 +68,8 @@ class TensorType(Type):
 
 @dataclass(frozen=True, repr=False, init=False)
 class TupleType(Type):
+    """The type of a tuple: that of each of its fields."""
+
     fields: tuple[Type, ...]
 
     def __init__(self, fields: Iterable[Type]) -> None:
@@ -74,6 +82,8 @@ class TupleType(Type):
 
 @dataclass(frozen=True, repr=False, init=False)
 class FuncType(Type):
+    """The type of a function: those of its parameters, and that of its result."""
+
     arg_types: tuple[Type, ...]
     ret_type: Type
 

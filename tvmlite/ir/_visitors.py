@@ -35,6 +35,7 @@ class ExprFunctor:
         self.memo_map: dict[Any, Any] = {}
 
     def visit(self, expr: Any) -> Any:
+        """Call the `visit_` method for this kind of node. A second visit gives the first one's result."""
         memo = self.__dict__.setdefault("memo_map", {})  # Subclasses often skip __init__.
         if expr in memo:
             return memo[expr]
@@ -52,12 +53,14 @@ class ExprFunctor:
         return memo[expr]
 
     def _not_overridden(self, node: Any) -> Any:
+        """Called for a node of this kind. A subclass must define it if such nodes occur."""
         raise NotImplementedError(
             f"{type(self).__name__} cannot visit a {type(node).__name__}. Define the visit_ method for it, "
             "or subclass ExprVisitor or ExprMutator, which have them all."
         )
 
     def visit_type(self, typ: Any) -> Any:
+        """Return the type as it is."""
         return typ
 
     visit_call = visit_var = visit_global_var = visit_constant = visit_op = _not_overridden
@@ -70,10 +73,12 @@ class ExprVisitor(ExprFunctor):
     """Visits every node."""
 
     def _visit_children(self, node: Any) -> None:
+        """Visit what the node is made of."""
         for child in getattr(node, "children", ()):
             self.visit(child)
 
     def visit_call(self, call: Call) -> None:
+        """Visit the op, and then the arguments."""
         self.visit(call.op)
         self._visit_children(call)
 
@@ -85,18 +90,22 @@ class ExprMutator(ExprFunctor):
     """Rebuilds every node from what the visits of its children return."""
 
     def _rebuild(self, node: Expr) -> Any:
+        """The node, over what the visits of its children return."""
         return node.with_children([self.visit(child) for child in node.children])
 
     def visit_op(self, op: Op) -> Op:
+        """The op that calls to `op` should use; by default, the same."""
         return op
 
     def visit_call(self, call: Call) -> Any:
+        """The call, over what the visits of its op and its arguments return."""
         op = self.visit(call.op)
         if isinstance(op, Op) and op is not call.op:
             return Call(op, [self.visit(arg) for arg in call.args], call.attrs)
         return self._rebuild(call)
 
     def visit_function(self, fn: Function) -> Any:
+        """The function, over what the visits of its parameters and its body return."""
         rebuilt = self._rebuild(fn)
         # The new body may have another type, so the old return type is dropped.
         return fn if rebuilt is fn else Function(rebuilt.params, rebuilt.body, attrs=fn.attrs)

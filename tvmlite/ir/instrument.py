@@ -72,4 +72,5 @@ class PassTimingInstrument(PassInstrument):
         timing.seconds = time.perf_counter() - timing.start
 
     def render(self) -> str:
+        """A line for each pass with its time, indented under the pass that ran it."""
         return "".join(f"{'  ' * t.depth}{t.name}: {t.seconds * 1e6:.0f}us\n" for t in self._timings)

@@ -80,6 +80,8 @@ def get_pass(name: str) -> Pass:
 
 @dataclass
 class PassInfo:
+    """A pass's name, the lowest `opt_level` at which it runs, and the passes that run before it."""
+
     opt_level: int
     name: str
     required: list[str] = field(default_factory=list)

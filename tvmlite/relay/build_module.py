@@ -19,7 +19,15 @@ def build_config(
     config: Mapping[str, Any] | None = None,
     instruments: Iterable[Any] | None = None,
 ) -> PassContext:
-    """A PassContext, in its 2020 spelling. There is only the CPU, so `fallback_device` changes nothing."""
+    """Settings for the builds inside a `with` block. It is a PassContext, in its 2020 spelling.
+
+    A pass runs if its level is at most `opt_level`, or if `required_pass` names it, unless `disabled_pass`
+    names it. `config` holds options of passes, and `instruments` watch them run; docs/pass-manager.md lists
+    both. There is only the CPU, so `fallback_device` changes nothing.
+
+        with relay.build_config(opt_level=3, required_pass=["FastMath"]):
+            lib = relay.build(mod)
+    """
     if isinstance(fallback_device, list | tuple | set):
         raise TypeError("the second argument is fallback_device; write required_pass=[...] by name")
     return PassContext(opt_level, required_pass, disabled_pass, instruments, config)

@@ -33,7 +33,13 @@ def var(
     dtype: str = "float32",
     span: Any = None,
 ) -> Var:
-    """A variable. A size in `shape` may be a name, such as "batch": one build serves every value of it."""
+    """A variable: an input of a program, whose shape and dtype are known but whose values come later.
+
+    A size in `shape` may be a name, such as "batch": one build serves every value of it.
+
+    >>> var("x", shape=("batch", 4)).checked_type
+    Tensor[(batch, 4), float32]
+    """
     if type_annotation is not None and shape is not None:
         raise InputError("give a variable a type_annotation or a shape, not both")
     if isinstance(type_annotation, str):

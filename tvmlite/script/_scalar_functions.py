@@ -23,6 +23,27 @@ _NODES = {
     "LT": "less", "LE": "less_equal", "GT": "greater", "GE": "greater_equal", "And": "logical_and",
     "Or": "logical_or", "Not": "logical_not", "fabs": "abs", "fmod": "mod",
 }  # fmt: skip
+# For those that are no op, and so have no description in FUNCTIONS.
+_DESCRIPTIONS = {
+    "all": "Whether every operand is true.",
+    "any": "Whether some operand is true.",
+    "max": "The greatest operand; NaN if one is.",
+    "min": "The least operand; NaN if one is.",
+    "if_then_else": "The second operand if the first is true, or else the third. Only that one is read.",
+    "Select": "The second operand if the first is true, or else the third. Both are read.",
+    "likely": "A condition that seldom fails. Loops are arranged for that: see docs/loops.md.",
+    "fma": "a * b + c, rounded once.",
+    "copysign": "The magnitude of the first operand, with the sign of the second.",
+    "at_most": "A float, or the limit if that is less. NaN stays NaN.",
+    "at_least": "A float, or the limit if that is greater. NaN stays NaN.",
+    "if_equal": "The first operand if the other two are equal, or else NaN.",
+    "rounded": "The operand. A product inside it is not fused with the sum around it.",
+    "checked_index": "An index into an axis of this size. A negative one counts from the end.",
+    "in_range": "Whether an index is inside an axis of this size. If not, the call raises IndexOutOfRange.",
+    "min_value": "The least finite value of a dtype.",
+    "max_value": "The greatest finite value of a dtype.",
+    "infinity": "Infinity, in a float dtype.",
+}
 
 
 def _of_dtype(dtype: str) -> Callable[..., Any]:
@@ -79,12 +100,14 @@ def SizeVar(name: str, dtype: str = "int32") -> Any:
 
 
 def cast(value: Any, dtype: str) -> Expr:
+    """`value`, converted to `dtype`."""
     dtype = dtype_of(dtype)
     wraps = isinstance(value, int) and dtype not in FLOATS and not is_value_of(dtype, value)
     return expression(expression(value) if wraps else value, dtype)
 
 
 def Cast(dtype: str, value: Any) -> Expr:
+    """`value`, converted to `dtype`. It is `cast` with the dtype first."""
     return cast(value, dtype)
 
 
@@ -99,13 +122,14 @@ def reinterpret(dtype: str, value: Any) -> Expr:
 
 
 def ceildiv(a: Any, b: Any) -> Any:
+    """The integer a / b, rounded up, for a positive b."""
     return operate("floor_divide", operate("subtract", operate("add", a, b), 1), b)
 
 
 def scalar_functions() -> dict[str, Callable[..., Any]]:
     printed = [name for name in _intrinsics.TABLE if name not in (*OPERATORS, "negative", "logical_not")]
     intrinsics = {FUNCTION_NAMES.get(name, name): name for name in (*printed, "divide")} | _NODES
-    return {
+    functions = {
         **{
             name: _of_formula(name, function.formula, function.arity)
             for function in FUNCTIONS.values()
@@ -125,3 +149,10 @@ def scalar_functions() -> dict[str, Callable[..., Any]]:
         "Var": SizeVar,
         **{function.__name__: function for function in (var, SizeVar, cast, Cast, reinterpret, ceildiv)},
     }
+    ops = {name: op for op, function in FUNCTIONS.items() for name in function.listing.scalar_names}
+    ops |= {name: op for name, op in intrinsics.items() if op in FUNCTIONS}
+    for name, text in (
+        {x: FUNCTIONS[op].listing.description for x, op in ops.items()} | _DESCRIPTIONS
+    ).items():
+        functions[name].__doc__ = text
+    return functions

@@ -182,7 +182,16 @@ def reduce_axis(dom: tuple[Size, Size], name: str = "k") -> Axis:
 
 
 def compute(shape: Any, fcompute: Callable[..., Any], name: str = "compute", tag: str = "") -> Tensor:
-    """The tensor whose element at indices `i, j, ...` is `fcompute(i, j, ...)`."""
+    """The tensor whose element at indices `i, j, ...` is `fcompute(i, j, ...)`.
+
+    Nothing is computed yet. `fcompute` is called once, with a symbol for each index, and returns a formula.
+    So it chooses between values with `if_then_else`, and adds up over a `reduce_axis` with `sum`.
+
+    >>> from tvmlite import te
+    >>> A, k = te.placeholder((3, 4)), te.reduce_axis((0, 4))
+    >>> te.compute((3,), lambda i: te.sum(A[i, k], axis=k)).shape
+    (3,)
+    """
     sizes = _as_shape(shape)
     code = fcompute.__code__ if inspect.isfunction(fcompute) else None
     names = code.co_varnames[: code.co_argcount] if code else ()

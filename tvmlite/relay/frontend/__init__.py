@@ -18,11 +18,15 @@ def from_onnx(
     opset: int | None = None,
     freeze_params: bool = True,
 ) -> tuple[IRModule, dict[str, NDArray]]:
-    """A typed module and its parameters, from an `onnx.ModelProto` or the path of an ONNX file.
+    """Read an ONNX model, from an `onnx.ModelProto` or a path, as a typed module and its parameters.
+
+        mod, params = relay.frontend.from_onnx("model.onnx")
+        lib = relay.build(mod, params=params)
 
     Dynamic dimensions become symbolic sizes, unless `shape` gives an input's shape by name. `dtype` serves
     inputs that declare none, and `opset` overrides the model's. With `freeze_params` the weights are
     constants and there are no parameters. The outputs' names are in main's attribute `output_tensor_names`.
+    docs/onnx.md lists the operators.
     """
     require_extra("onnx", "reading a model")
     from tvmlite.frontend._graph import import_model

@@ -22,6 +22,7 @@ get = Op.get
 
 
 def register(op_name: str, describe: str = "") -> None:
+    """Add an op that has no rules yet. `get(op_name)` then finds it."""
     Op(op_name, describe)
 
 
@@ -31,6 +32,7 @@ def register_compute(op_name: str, compute: Any = None, level: int = 10) -> Any:
 
 
 def register_pattern(op_name: str, pattern: OpPattern | str, level: int = 10) -> Any:
+    """Say how the op's result depends on its arguments, which decides what it fuses with."""
     return register_op_attr(op_name, PATTERN, pattern, level)
 
 

@@ -41,6 +41,7 @@ def run_opt_pass(expr: Expr, opt_pass: Pass, import_prelude: bool = False) -> An
 
 
 def run_infer_type(expr: Expr) -> Any:
+    """A function or an expression, with its types."""
     return run_opt_pass(expr, InferType())
 
 

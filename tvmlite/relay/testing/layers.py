@@ -19,11 +19,13 @@ def batch_norm_infer(
     data: Expr, gamma: Expr | None = None, beta: Expr | None = None, moving_mean: Expr | None = None,
     moving_var: Expr | None = None, **kwargs: Any,
 ) -> Expr:  # fmt: skip
+    """The normalised data of `nn.batch_norm`, without its statistics."""
     weights = _weights(kwargs, gamma=gamma, beta=beta, moving_mean=moving_mean, moving_var=moving_var)
     return nn.batch_norm(data, *weights, **kwargs)[0]
 
 
 def conv2d(data: Expr, weight: Expr | None = None, **kwargs: Any) -> Expr:
+    """`nn.conv2d`, with a variable for its weight if none is given."""
     weights = _weights(kwargs, weight=weight)
     return nn.conv2d(data, *weights, **kwargs)
 
@@ -31,6 +33,7 @@ def conv2d(data: Expr, weight: Expr | None = None, **kwargs: Any) -> Expr:
 def dense_add_bias(
     data: Expr, weight: Expr | None = None, bias: Expr | None = None, units: int | None = None, **kwargs: Any
 ) -> Expr:
+    """`nn.dense`, and then a bias along the last axis."""
     weight, bias = _weights(kwargs, weight=weight, bias=bias)
     return nn.bias_add(nn.dense(data, weight, units, **kwargs), bias, axis=-1)
 

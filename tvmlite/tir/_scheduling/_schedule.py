@@ -69,6 +69,15 @@ def _step(
 class Schedule:
     """Rearranges the loops of a PrimFunc, a step at a time. No step changes what the function computes.
 
+    Find a block and its loops, take steps on them, and compile the result, which is `mod`. A step that would
+    be wrong raises ScheduleError and changes nothing. docs/loops.md explains the steps.
+
+        sch = tir.Schedule(function)
+        (i,) = sch.get_loops(sch.get_block("B"))
+        outer, inner = sch.split(i, [None, 16])
+        sch.vectorize(inner)
+        kernel = tvm.build(sch.mod)
+
     `seed` fixes what the sampling steps draw. With `debug_mask="all"`, each step's result is verified afresh.
     """
 

@@ -82,3 +82,7 @@ def test_the_reference_has_every_stored_name(reference):
         owner, _, name = (line if not colon else f"{module}.").partition("(")[0].rpartition(".")
         # A class's members are on the page of whichever of its names describes it.
         assert {name, *others.split()} - {"", "__init__"} <= words.get(f"api/{owner}.md", everywhere), line
+
+
+def test_every_public_name_has_a_docstring(reference):
+    assert reference["undocumented"]() == []

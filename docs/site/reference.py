@@ -121,7 +121,7 @@ def _class_entry(path: str, name: str, cls: type) -> Iterator[str]:
 def _page(module: ModuleType) -> Iterator[str]:
     yield f"# {_SPELLINGS[module]}\n\n{_markdown(_docstring(module))}"
     values = {name: getattr(module, name) for name in sorted(module.__all__, key=str.lower)}
-    if inner := [_link(value) for value in values.values() if inspect.ismodule(value)]:
+    if inner := [f"[`{name}`]({x.__name__}.md)" for name, x in values.items() if inspect.ismodule(x)]:
         yield f"Modules: {', '.join(inner)}."
     aliases = []
     for name, value in values.items():

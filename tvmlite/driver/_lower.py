@@ -137,7 +137,8 @@ def lower_main(main: Function, growths: Sequence[Growth] = ()) -> Function:
             )
             lowered[key] = with_room(loops, room)
         attrs = {"func": lowered[key], "sizes": with_sizes(tuple(lowered[key]._sizes), values)}
-        call = Call(CALL_TIR, [leaf for arg in args[:-1] for leaf in tensors_in(arg)], attrs)
+        *arguments, _group = args
+        call = Call(CALL_TIR, [leaf for arg in arguments for leaf in tensors_in(arg)], attrs)
         is_lone_field = len(lowered[key]._results) == 1 and not isinstance(node.checked_type, TensorType)
         done[node] = Tuple([call]) if is_lone_field else call
     return infer_expr(

@@ -8,7 +8,7 @@ from typing import Any
 from tvmlite import passes
 from tvmlite.driver._lower import lower_main, scheduled
 from tvmlite.driver._plan import Graph, plan_graph, with_instances
-from tvmlite.driver._sources import cached_code_of, fresh_code_of
+from tvmlite.driver._sources import scheduled_code_of
 from tvmlite.driver._state import find_growths
 from tvmlite.errors import InputError
 from tvmlite.ir._declared import with_known_sizes
@@ -105,5 +105,5 @@ def lower(
     growths = find_growths(fused)
     lowered = lower_main(fused, growths)
     graph = plan_graph(lowered, f"tvmgen_{mod_name}_", growths)
-    code = fresh_code_of(graph.kernels, schedule) if schedule else cached_code_of(graph.kernels, scheduled)
+    code = scheduled_code_of(graph.kernels, schedule or scheduled)
     return Lowering(fused, lowered, graph, with_instances(code, graph))

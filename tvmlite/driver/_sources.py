@@ -12,6 +12,7 @@ from pathlib import Path
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
 from tvmlite.codegen._build import generate, library_of, signature_of
+from tvmlite.driver._lower import scheduled
 from tvmlite.ir._context import PassContext
 from tvmlite.mathlib._intrinsics import uses_libm
 from tvmlite.mathlib._scalar_kernel import added_functions_digest
@@ -38,20 +39,20 @@ def code_of(kernels: Kernels) -> Code:
         return generate(kernels)
 
 
-def fresh_code_of(kernels: Kernels, schedule: Callable[[PrimFunc], Schedule]) -> Code:
-    """The same for kernels that `schedule` has yet to see."""
-    return code_of({name: (entry, schedule(each)._function) for name, (entry, each) in kernels.items()})
+def scheduled_code_of(kernels: Kernels, schedule: Callable[[PrimFunc], Schedule]) -> Code:
+    """The same for kernels that have yet to be scheduled."""
 
+    def generated(some: Kernels) -> Code:
+        return code_of({name: (entry, schedule(each)._function) for name, (entry, each) in some.items()})
 
-def cached_code_of(kernels: Kernels, schedule: Callable[[PrimFunc], Schedule]) -> Code:
-    """The same through the cache, so `schedule` must depend on nothing but a kernel's text."""
-    if PassContext.current().setting(_ADDED):  # A user's pass may depend on anything.
-        return fresh_code_of(kernels, schedule)
+    # The default rules depend on nothing but a kernel's text. A tuning file or a user's pass may.
+    if schedule is not scheduled or PassContext.current().setting(_ADDED):
+        return generated(kernels)
     done = {}
     for name, (entry, function) in kernels.items():  # One at a time, so that no schedule is kept.
         place = _Place(function)
         if (kernel := place.read(entry, function)) is None:
-            code = fresh_code_of({name: (entry, function)}, schedule)
+            code = generated({name: (entry, function)})
             place.write(*(kernel := (code.kernels[entry], code.signatures[name])))
         done[name] = kernel
     return library_of(done)

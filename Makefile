@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 BUILD_INPUTS := pyproject.toml setup.py $(addprefix tvmlite/runtime/_,flags.py installed.py machine.py) \
 	$(wildcard tvmlite/_kernels/*.pyx tvmlite/_kernels/*.pxd tvmlite/_kernels/*.h)
 
-.PHONY: demo test thorough lint coeffs bench fuzz sanitize clang packaging
+.PHONY: demo test thorough lint coeffs docs notebooks bench fuzz sanitize clang packaging
 .PRECIOUS: $(VENV)/.installed-%
 
 demo: $(VENV)/.installed-core
@@ -27,6 +27,13 @@ coeffs: $(VENV)/.installed-core
 	"$(BIN)/tvmlite" coeffs regenerate --check
 	"$(BIN)/tvmlite" coeffs check
 	"$(BIN)/tvmlite" coeffs sweep --stride 1009 --check
+
+docs: $(VENV)/.installed-docs
+	"$(BIN)/mkdocs" build --quiet
+	@echo "Open build/site/index.html"
+
+notebooks: $(VENV)/.installed-notebooks
+	"$(BIN)/python" docs/site/notebooks.py $(TUTORIALS)
 
 bench: $(VENV)/.installed-bench
 	"$(BIN)/python" -m benchmarks $(NAMES) $(if $(COMMIT),--commit $(COMMIT))
@@ -60,8 +67,10 @@ $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tvmlite needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
-EXTRAS_test := [test,lint]
+EXTRAS_test := [test,lint,docs]
+EXTRAS_docs := [docs]
+EXTRAS_notebooks := [notebooks]
 EXTRAS_bench := [bench]
 $(VENV)/.installed-%: $(BUILD_INPUTS) | $(VENV)/pyvenv.cfg
 	"$(BIN)/python" -m pip install --quiet --editable ".$(EXTRAS_$*)"
-	touch $@ $(VENV)/.installed-core
+	touch $@ $(VENV)/.installed-core $(if $(filter test,$*),$(VENV)/.installed-docs)

@@ -1,7 +1,10 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 import tvmlite
 
@@ -62,3 +65,15 @@ def test_import_is_light():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "numpy" in loaded
     assert loaded.isdisjoint({"sympy", "mpmath", "scipy", "Cython", "onnx", "matplotlib", "dask"})
+
+
+def test_the_docs_count_the_lines_of_the_core():
+    package = Path(tvmlite.__file__).parent
+    architecture = (package.parent / "docs/architecture.md").read_text(encoding="utf-8")
+    section = architecture.partition("## The core, in a weekend")[2].partition("\n## ")[0]
+    cells = re.findall(r"^\| \d+ \|(.*?)\|", section, re.MULTILINE)
+    core = [package / name for name in re.findall("`(.*?)`", "".join(cells))]
+    counted = [sum(x.read_bytes().count(b"\n") for x in files) for files in (core, package.rglob("*.py"))]
+    for text in (section, (package.parent / "README.md").read_text(encoding="utf-8")):
+        stated = [int(number.replace(",", "")) for number in re.findall(r"([\d,]+)\s+lines", text)]
+        assert stated == pytest.approx(counted, rel=0.05)

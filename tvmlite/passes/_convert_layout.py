@@ -93,7 +93,8 @@ class _Conversion:
     def following(self, call: Call, order: _Order) -> Expr | None:
         """`call` in the layout that one of its operands has come from, if it can work there."""
         attrs, args = call.attrs, call.args
-        if "layout" in attrs and call.op.support_level < 10:
+        # With a second operand, as grid_sample has, a layout says nothing of that one's axes.
+        if "layout" in attrs and call.op.support_level < 10 and len(args) == 1:
             return self.in_layouts(call, "".join(attrs.layout[axis] for axis in order))[0]
         if call.op_name == "concatenate" and isinstance(args[0], Tuple):
             parts = [self.converted(part, order) for part in args[0].fields]

@@ -140,7 +140,7 @@ class _Grouping:
 
     def _attention_from(self, first: Call) -> list[Call] | None:
         """`first`, the work on its rows, and the product that alone takes the result, if there are such."""
-        if not _multiplies_activations(first) or not _is_head(first.args[0]):
+        if not _multiplies_activations(first) or not _is_head(_operands(first)[0]):
             return None
         members, waiting = [first], {self.position[user] for user in self.users[first]}
         while waiting and len(members) < self.max_size:
@@ -150,7 +150,7 @@ class _Grouping:
                 break
             if _multiplies_activations(user):
                 reduces = any(_rows_reduced_by(each) is not None for each in members)
-                if waiting or not reduces or user.args[1] in members or not _is_head(user):
+                if waiting or not reduces or _operands(user)[1] in members or not _is_head(user):
                     break
                 self.copied.update((first, user))
                 return [*members, user]

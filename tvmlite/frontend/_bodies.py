@@ -12,9 +12,9 @@ from tvmlite.frontend._node import dtype_of, shape_of
 from tvmlite.ir._expr import Expr
 
 BY_BODY = frozenset([
-    "AffineGrid", "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad", "GeGLU",
-    "GroupedMatMul", "HammingWindow", "HannWindow", "MeanVarianceNormalization", "NegativeLogLikelihoodLoss",
-    "RotaryEmbedding", "Shrink", "SoftmaxCrossEntropyLoss", "SwiGLU",
+    "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad", "GeGLU", "GroupedMatMul",
+    "HammingWindow", "HannWindow", "NegativeLogLikelihoodLoss", "RotaryEmbedding", "Shrink",
+    "SoftmaxCrossEntropyLoss", "SwiGLU",
 ])  # fmt: skip
 
 

@@ -30,6 +30,7 @@ from tvmlite.frontend._protobuf import FOUR_BITS, all_nodes, read_four_bits, rea
 from tvmlite.ir._expr import Constant, Expr, Function, Tuple, Var
 from tvmlite.ir._infer import infer_module
 from tvmlite.ir._module import IRModule
+from tvmlite.ir._traversal import bind
 from tvmlite.ir._types import TensorType
 from tvmlite.runtime._inputs import checked_array
 from tvmlite.runtime.ndarray import NDArray
@@ -75,27 +76,34 @@ def _import_graph(
     bound: Mapping[str, Any] | None,
 ) -> tuple[IRModule, dict[str, NDArray]]:
     scope: _Scope = {}
+    context = importer.context
     for name, type_ in types.items():
         if bound and name in bound:
             scope[name] = Constant(checked_array(name, bound[name], type_))
         else:
             scope[name] = var = Var(name, type_)
-            importer.context.inputs.append(var)
-    params: dict[Var, NDArray] = {}
+            context.inputs.append(var)
     for name, array in weights.items():
         # Integers and scalars are shapes, axes and settings, which converters need to know.
         if freeze_params or not is_float(array) or array.ndim == 0:
             scope[name] = Constant(array)
         else:
             scope[name] = var = Var(name, TensorType(array.shape, array.dtype))
-            params[var] = NDArray(np.array(array))
+            context.weights[var] = Constant(array)
     outputs = importer.convert_nodes(graph, scope)
     main = Function(
-        [*importer.context.inputs, *params],
+        [*context.inputs, *context.weights],
         outputs[0] if len(outputs) == 1 else Tuple(outputs),
         attrs={"output_tensor_names": [output.name for output in graph.output]},
     )
-    return infer_module(IRModule.from_expr(main)), {var.name_hint: value for var, value in params.items()}
+    params = {
+        var.name_hint: NDArray(np.array(weight.value))
+        for var, weight in context.weights.items()
+        if var not in context.settings
+    }
+    return infer_module(
+        IRModule.from_expr(bind(main, context.settings) if context.settings else main)
+    ), params
 
 
 def opset_of(model: onnx.ModelProto) -> int:

@@ -10,10 +10,10 @@ from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
 from tvmlite.arith._dtypes import FLOATS
 from tvmlite.errors import FormatError, UnsupportedError
-from tvmlite.frontend._node import Node, converts, dtype_of, rank_of, shape_of
+from tvmlite.frontend._node import Node, converts, dtype_of, in_float32, rank_of, shape_of
 from tvmlite.ir._expr import Expr
 from tvmlite.ops import _image
-from tvmlite.ops._composite import cast
+from tvmlite.ops._composite import cast, matmul
 from tvmlite.topi._axes import checked_axes, replaced
 from tvmlite.topi._resize import as_ratio
 from tvmlite.topi._window import SPATIAL, per_axis
@@ -144,6 +144,24 @@ def _conv_transpose(node: Node) -> Expr:
         output_padding=extra,
     )
     return y if bias is None else op.nn.bias_add(y, bias)
+
+
+@converts("AffineGrid")
+@in_float32
+def _affine_grid(node: Node) -> Expr:
+    """ONNX's own function for this squeezes every axis of size 1, and so fails on a batch of one."""
+    theta, sizes = node.inputs[0], node.known(1, "size")[2:]
+    dtype, count = dtype_of(theta), len(sizes)
+    if shape_of(theta)[1:] != (count, count + 1) or count not in (2, 3):
+        raise FormatError("it needs a size of 4 or 5 numbers, and a theta of N x 2 x 3 or N x 3 x 4 to match")
+    coordinates = [op.ones(sizes, dtype)]
+    for axis, size in enumerate(sizes):
+        span = _dims.larger(1, size - 1) if node.attrs["align_corners"] else size
+        line = cast(op.arange(1 - size, size, 2, "int64"), dtype) / cast(op.from_sizes([span]), dtype)
+        coordinates.insert(0, op.broadcast_to(op.expand_dims(line, 1, count - 1 - axis), sizes))
+    points = op.reshape(op.stack(coordinates, -1), [_dims.product(sizes), count + 1], allowzero=True)
+    grid = matmul(points, op.transpose(theta, [0, 2, 1]))
+    return op.reshape(grid, [shape_of(theta)[0], *sizes, count], allowzero=True)
 
 
 @converts("GridSample")

@@ -107,6 +107,15 @@ def _instance_norm(node: Node) -> Expr:
     return deviation * _inverse_rms(node, deviation, axes) * scale + bias
 
 
+@converts("MeanVarianceNormalization")
+@in_float32
+def _mean_variance_norm(node: Node) -> Expr:
+    """ONNX's own function for this is ill-typed but in float32, and its variance can round below 0."""
+    (x,), axes = node.inputs, node.attrs["axes"] or None
+    deviation = x - op.mean(x, axes, keepdims=True)
+    return deviation / (op.sqrt(op.mean(deviation * deviation, axes, keepdims=True)) + 1e-9)
+
+
 @converts("GroupNormalization")
 def _group_norm(node: Node) -> Expr:
     (x, *vectors), groups = node.inputs, node.attrs["num_groups"]

@@ -10,8 +10,8 @@ from tvmlite.arith._dtypes import computed_in
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import FormatError, UnsupportedError
 from tvmlite.frontend._known import KnownValues
-from tvmlite.ir._expr import Call, Expr, Var
-from tvmlite.ir._traversal import free_vars
+from tvmlite.ir._expr import Call, Constant, Expr, Var
+from tvmlite.ir._traversal import free_vars, replace
 from tvmlite.ir._types import flatten
 from tvmlite.ops._composite import cast
 
@@ -41,6 +41,8 @@ class Context:
 
     opset: int
     inputs: list[Var] = field(default_factory=list)
+    weights: dict[Var, Constant] = field(default_factory=dict)  # Those that are to be parameters.
+    settings: dict[Var, Constant] = field(default_factory=dict)  # Those of them that a converter has read.
     known: KnownValues = field(default_factory=KnownValues)
     filled_bytes: int = 0
     sizes: set[Size] = field(default_factory=set)  # Of every axis so far.
@@ -85,7 +87,12 @@ class Node:
         return values
 
     def elements(self, expr: Expr, what: str) -> list[Any]:
-        if (values := self.context.known.elements(expr)) is None:
+        known, weights = self.context.known, self.context.weights
+        if weights and known.elements(expr) is None:  # A Resize's scales, say, look like any other weight.
+            read = {var: weights[var] for var in free_vars(expr) if var in weights}
+            self.context.settings |= read
+            expr = known.fold(replace(expr, read))
+        if (values := known.elements(expr)) is None:
             raise self._unknown(expr, what)
         return values
 

@@ -84,12 +84,19 @@ def mobilenet_v2_with_random_weights(seed=0):
     return g.model(g.Gemm(features, weight, np.zeros(1000, "float32"), transB=1, outputs=["logits"]))
 
 
+def onnxruntime_session(model, optimise=True):
+    """A session on one thread, for a model or the file at a path."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
+    return onnxruntime.InferenceSession(source, options, enable_fallback=False)
+
+
 def run_onnxruntime(model, inputs):
     """The outputs of a model, or of the file at a path."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    return onnxruntime.InferenceSession(source, options).run(None, inputs)
+    return onnxruntime_session(model).run(None, inputs)
 
 
 class GraphBuilder:

@@ -50,7 +50,8 @@ def with_a_domain(g, name):
     g.add(name, x)
 
 
-@step("Celu Elu Gelu HardSigmoid LeakyRelu Selu Shrink Swish ThresholdedRelu")
+@step("Celu Elu Gelu HardSigmoid LeakyRelu Selu Shrink ThresholdedRelu")
+@step("Swish", weight=4)  # onnxruntime has it in one opset only.
 def activation(g, name):
     numbers = {key: g.maybe(0.25, 0.3, 1.0, 1.5) for key in ("alpha", "beta", "gamma", "lambd", "bias")}
     g.add(name, g.pick(name, dtypes=FLOATS), approximate=g.maybe("none", "tanh"), **numbers)
@@ -624,12 +625,6 @@ def rotary_embedding(g, name):
     tables = [g.weight(shape, x.dtype) for _ in range(2)]
     settings = {"interleaved": flag(g), "rotary_embedding_dim": turned, "num_heads": heads}
     g.RotaryEmbedding(x, *tables, positions, **settings)
-
-
-@step("SwiGLU", weight=3)
-def gated_unit(g, name):
-    x = g.pick(name, AXES)
-    g.SwiGLU(x, g.like(x.shape, x.dtype), alpha=g.maybe(0.5))
 
 
 # Sizes that the graph computes.

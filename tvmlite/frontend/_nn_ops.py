@@ -112,8 +112,9 @@ def _instance_norm(node: Node) -> Expr:
 def _mean_variance_norm(node: Node) -> Expr:
     """ONNX's own function for this is ill-typed but in float32, and its variance can round below 0."""
     (x,), axes = node.inputs, node.attrs["axes"] or None
+    epsilon = node.attrs.get("epsilon", 1e-9)  # Early opsets have no such attribute.
     deviation = x - op.mean(x, axes, keepdims=True)
-    return deviation / (op.sqrt(op.mean(deviation * deviation, axes, keepdims=True)) + 1e-9)
+    return deviation / (op.sqrt(op.mean(deviation * deviation, axes, keepdims=True)) + epsilon)
 
 
 @converts("GroupNormalization")

@@ -1,9 +1,21 @@
 # %% [markdown]
 # # 1. A first graph
 #
-# A tensor compiler does not run your code line by line. You describe a computation as a graph, and the
-# compiler sees all of it before anything runs. Here we describe one layer of a network,
-# `tanh(x @ weight.T + bias)`.
+# NumPy runs your code one operation at a time. When it computes `np.tanh(a + b)`, it writes all of `a + b` to
+# memory before it hears about the `tanh`, so it has no chance to do the two together. A *tensor compiler*
+# takes the whole computation first, looks for a faster way to get the same result, and only then runs it. (A
+# *tensor* is just an array with any number of axes.)
+#
+# You give it the computation as a *graph*. Each node of the graph is an input, a constant, or an *op*: an
+# operation such as `add` or `tanh`, applied to other nodes. The language of these graphs is called Relay. In
+# this tutorial you build a graph, and then run it in two ways.
+#
+# ## Describe it
+#
+# Our program is one layer of a neural network. In NumPy it would be `np.tanh(x @ weight.T + 0.5)`.
+# `relay.var` makes an input, which has a shape but no values yet, and `relay.nn.dense` is the op for
+# `x @ weight.T`. A `Function` lists the inputs and the result. A *module* holds functions by name, and the
+# one called `main` is the one that runs.
 
 # %%
 import numpy as np
@@ -18,10 +30,19 @@ mod = tvm.IRModule.from_expr(relay.Function([x, weight], y))
 print(mod)
 
 # %% [markdown]
-# Nothing has been computed: `y` is a node that says how to. `%0` and `%1` are the nodes in between.
+# Nothing has been computed: `y` is a node that says how to compute a value. The text that was printed is the
+# compiler's own form of your program, its *intermediate representation* or IR. Each line applies one op, and
+# `%0` and `%1` name the values in between.
 #
-# Every node has a type, which is a shape and a dtype. `"batch"` is a symbolic size, and type inference
-# carries it through. Sizes that cannot agree are an error now, rather than when the program runs.
+# ## Types
+#
+# Every node has a *type*, which is a shape and a dtype. You gave the types of the inputs, and the compiler
+# works out all the others. That is called *type inference*.
+#
+# We wrote `"batch"` for the number of rows of `x`. A name in a shape is a *symbolic size*: it stands for a
+# number that is not known until the program runs. Type inference carries it through, so `y` has `batch` rows
+# too. If two shapes cannot agree, you get an error now, before there is any data. Below, we try to add three
+# columns to four.
 
 # %%
 print(y.checked_type)
@@ -33,8 +54,10 @@ except tvm.TVMError as error:
 # %% [markdown]
 # ## Interpret it
 #
-# The interpreter walks the graph and calls NumPy for each op. It is slow and simple, which makes it the
-# standard that compiled code is tested against.
+# The simplest way to run a graph is to visit its nodes in order, and call NumPy for each op. That is what the
+# *interpreter* does. It gains no speed, but it is easy to trust, so compiled code is tested against it.
+# `create_executor("debug", mod)` asks for the interpreter, and `evaluate()` gives a Python function that
+# takes the inputs.
 
 # %%
 rng = np.random.default_rng(0)
@@ -47,9 +70,13 @@ print(interpreted)
 # %% [markdown]
 # ## Compile it
 #
-# `relay.build` optimises the graph, writes Cython for it, and calls the C compiler. That takes a second or
-# two the first time; after that it comes from a cache. `params` are inputs that will never change, so the
-# compiler may treat them as constants.
+# `relay.build` turns the graph into machine code. It first simplifies the graph. Then it writes loops for the
+# ops in Cython, a dialect of Python that translates to C, and calls the C compiler. That takes a second or
+# two the first time; after that the result comes from a cache.
+#
+# `params` are inputs that will never change, such as a network's trained weights, so the compiler may treat
+# them as constants. The target `"llvm"` means this computer's CPU. The name comes from Apache TVM, the large
+# compiler whose interface tvmlite follows. `run` returns a list, with an array for each result.
 
 # %%
 lib = relay.build(mod, target="llvm", params={"weight": weight_value})
@@ -58,8 +85,12 @@ np.testing.assert_allclose(compiled, interpreted, atol=1e-6)
 print(lib.lib.function_names())
 
 # %% [markdown]
-# The three ops became one kernel, and it serves every batch size. Relay programs usually run it through an
-# executor, which keeps its inputs and outputs between runs.
+# A *kernel* is a compiled function that loops over arrays. Only one name was printed, so our three ops became
+# one kernel. Tutorial 5 shows how.
+#
+# Because `batch` is symbolic, that kernel serves every number of rows. Here we give it 1,000, in the way that
+# programs written for TVM usually do: through an *executor*, an object that keeps its inputs and outputs
+# between runs.
 
 # %%
 executor = tvm.contrib.graph_executor.GraphModule(lib["default"](tvm.cpu()))

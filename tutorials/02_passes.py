@@ -1,8 +1,23 @@
 # %% [markdown]
 # # 2. Passes, `build_config` and `required_pass`
 #
-# A pass takes a module and returns a better one. This program gives three of them something to do: it has
-# a constant subexpression, computes `exp(x)` twice, and calls a slow function.
+# A program as you write it often does more work than it has to. A compiler improves it in small steps, called
+# *passes*. Each pass takes a module, makes one kind of improvement, and returns a new module that computes
+# the same thing. In this tutorial you run some passes, and learn how to choose which of them a build runs.
+#
+# ## One pass
+#
+# The program below is `exp(x) * sqrt(4) + exp(x)`. It is wasteful in three ways, and there is a pass for
+# each.
+#
+# | The waste | The pass | What it does |
+# |---|---|---|
+# | `sqrt(4)` is the same at every run | `FoldConstant` | Computes it once, while compiling |
+# | `exp(x)` is computed twice | `EliminateCommonSubexpr` | Keeps one, and uses it in both places |
+# | An exact `exp` is slow | `FastMath` | Puts a quicker approximation in its place |
+#
+# To run a pass, make it and then call it on a module. Look for the `2f` that takes the place of the square
+# root. The `/* ty=... */` comments are the types, which were inferred on the way.
 
 # %%
 import warnings
@@ -16,8 +31,17 @@ print(mod)
 print(relay.transform.FoldConstant()(mod))
 
 # %% [markdown]
-# A pass that you call yourself always runs. In a `Sequential`, the current context decides. Each pass has a
-# level, and runs if the context's `opt_level` is at least that.
+# ## A pipeline, and its levels
+#
+# Passes are usually run one after another, as a *pipeline*. `Sequential` makes a pipeline from a list.
+#
+# You do not always want every pass, since some take time and some change how results are rounded. So each
+# pass has a *level*, and you say how far to go with `opt_level`, much as you give `-O2` to a C compiler.
+# `with relay.build_config(...)` sets a *context*: settings that hold for everything inside the block. A pass
+# in a `Sequential` runs if the context's `opt_level` is at least the pass's level. A pass that you call
+# yourself, as we did above, always runs.
+#
+# Here we count the ops that are left at each level. One more kind of waste goes each time.
 
 # %%
 passes = [
@@ -38,16 +62,21 @@ for level in (1, 2, 3, 4):
     print(level, ops_after(opt_level=level))
 
 # %% [markdown]
-# FastMath changes results slightly, so its level is above the usual 3. `required_pass` switches on that
-# one pass and no other. `disabled_pass` does the opposite, and wins if a name is in both.
+# ## Choosing passes by name
+#
+# Most builds use level 3. FastMath changes results slightly, so it has level 4, and you only get it by
+# asking. Raising the level would switch on every other pass of level 4 as well. `required_pass` switches on
+# the passes that you name and no others, whatever the level. `disabled_pass` does the opposite, and wins if a
+# name is in both.
 
 # %%
 print(ops_after(opt_level=1, required_pass=["FastMath"]))
 print(ops_after(opt_level=4, disabled_pass=["EliminateCommonSubexpr"]))
 
 # %% [markdown]
-# `required_pass` only opens a gate: it does not add a pass to a pipeline that lacks it. A name that matches
-# no pass would silently do nothing, so it gets a warning.
+# `required_pass` only lets a pass run where a pipeline already has it. It does not add the pass to a pipeline
+# that lacks it. A misspelt name would silently do nothing, so it gets a warning, which we catch here in order
+# to print it.
 
 # %%
 with warnings.catch_warnings(record=True) as caught:
@@ -57,8 +86,12 @@ print(caught[0].message)
 # %% [markdown]
 # ## Asking why
 #
-# `relay.build` runs a `Sequential` of its own under the same rules. An instrument in the context hears of
-# each decision. "prerequisite" is a pass that runs because the next one needs it.
+# `relay.build` runs a longer `Sequential` of its own, under the same rules. `relay.optimize` runs that
+# pipeline and stops, without compiling anything.
+#
+# To see what the pipeline decides, put an *instrument* in the context. That is an object whose methods are
+# called as the passes go by. Ours prints whether each pass runs, and which rule decided. It leaves out the
+# rule "prerequisite", which is for a pass that runs only because the next one needs it.
 
 
 # %%
@@ -72,10 +105,13 @@ with relay.build_config(opt_level=2, required_pass=["FastMath"], instruments=[De
     optimized, _ = relay.optimize(mod)
 
 # %% [markdown]
-# `print(relay.explain(mod))` tells the same story, with each pass's time and diff.
+# FastMath ran because it was required, and the other passes above level 2 were skipped.
+# `print(relay.explain(mod))` tells the same story, with the time that each pass took and the lines that it
+# changed. [The pass manager](../docs/pass-manager.md) has all the rules, and in tutorial 6 you write a pass
+# of your own.
 #
 # ## Exercise
 #
 # Put FastMath inside `Sequential([...], opt_level=3, name="inner")`, put that inside another `Sequential`,
-# and run it at level 2 with `required_pass=["FastMath"]`. Why does FastMath not run? Find two ways to make
-# it run without changing the context's level.
+# and run it at level 2 with `required_pass=["FastMath"]`. Why does FastMath not run? Find two ways to make it
+# run without changing the context's level.

@@ -1,8 +1,19 @@
 # %% [markdown]
 # # 3. FastMath: what it gains and what it costs
 #
+# A CPU has instructions to add, multiply and divide, but it has to build a function such as `tanh` out of
+# those. Every `tanh` is therefore an approximation, and a closer one takes more steps. A neural network calls
+# such functions millions of times, and seldom needs the last digit. The FastMath pass gives up a little
+# accuracy for speed. In this tutorial you measure both sides of that trade.
+#
+# ## The gain
+#
 # When FastMath was added to TVM, its authors timed `tanh` on 1024 x 128 values and reported it 28 times
-# faster. We repeat that measurement, on one thread.
+# faster. We repeat that measurement, on one thread, for three ways to compute it:
+#
+# - `libm` is the C library's own `tanh`, which was their baseline.
+# - `default` is what tvmlite gives if you ask for nothing.
+# - `FastMath` is the approximation.
 
 # %%
 import matplotlib.pyplot as plt
@@ -33,15 +44,30 @@ runs = {
 print(f"FastMath is {runs['libm'][0] / runs['FastMath'][0]:.0f} times faster than libm")
 
 # %% [markdown]
-# Their baseline called the C library once for each element, and that function branches on its argument.
-# Our default has no branches, so the CPU works on several elements at a time, but it computes in float64
-# to round every result correctly. The fast op is a ratio of two short polynomials in float32.
+# Most of the gain comes from *vector instructions*, which do the same arithmetic on 8 or 16 numbers at once.
+# They only help if every number goes through the same steps. The C library is called once for each element,
+# and it *branches*: it looks at its argument, and chooses a method with an `if`.
+#
+# Our default has no branches, so it can use vectors. But it computes in float64, so that it can give the
+# nearest float32 to the true result every time. The fast op stays in float32, where a vector holds twice as
+# many numbers, and is only one short polynomial divided by another.
 #
 # ## The cost
 #
-# Float errors are measured in ULP, units in the last place: the gap between neighbouring floats at the true
-# result. Rounding the true result to float32 already costs up to 0.5. If you can spare accuracy, say how
-# much: with `rtol`, the compiler fits the cheapest kernel that is within it.
+# A float32 has 24 significant bits, so there are gaps between the numbers that it can hold, and the gaps grow
+# with the numbers. The gap at the true result is one *ULP*, or unit in the last place. NumPy calls it
+# `spacing`:
+
+# %%
+print(np.spacing(np.float32([0.001, 1, 1000])))
+
+# %% [markdown]
+# An error in ULP thus says how many floats away from the truth a result is, whether it is large or small.
+# Just rounding the true result to float32 costs up to 0.5 ULP, so nothing can do better than that.
+#
+# If you can spare more accuracy than FastMath does, say how much. `rtol` is a relative tolerance: `1e-3`
+# allows an error of a thousandth of the true value. The compiler then makes the cheapest kernel that is
+# within it. We add that as a fourth run, and plot the error of each against NumPy's float64 result.
 
 # %%
 runs["rtol=1e-3"] = measure(required_pass=["FastMath"], config={"relay.FastMath.rtol": 1e-3})
@@ -57,20 +83,28 @@ for axes, (name, (seconds, result)) in zip(panels, runs.items()):
 plt.show()
 
 # %% [markdown]
-# The default stays within 0.5, which no float32 can beat. FastMath's panel is noise: it is the rounding of
-# each step, since the polynomials themselves are closer than one ULP. On the right the approximation's own
-# error shows, as waves of equal height in relative terms. Tutorial 4 explains that shape.
+# Mind the scale of each panel. The default stays within 0.5 ULP. FastMath is off by a few, and its panel
+# looks like noise. That noise is the rounding of each multiplication and addition, since the polynomials
+# themselves are closer than one ULP. On the right the polynomials are so short that their own error shows. It
+# comes in waves, which have equal heights when they are measured relative to the true value. Tutorial 4
+# explains that shape.
 #
-# Speed is no excuse for wrong edge cases. NaN stays NaN, zero keeps its sign, and the result saturates to
-# exactly 1.
+# ## Special values
+#
+# A fast function must still be right for unusual inputs. NaN ("not a number") should stay NaN, so that an
+# earlier mistake is not hidden. Zero should keep its sign, a tiny input should not be lost, and a large one
+# should give exactly 1 or -1. `tvm.fastmath` has the fast functions ready to call on arrays, so we can check.
 
 # %%
 print(tvm.fastmath.tanh(np.float32([np.nan, -0.0, 1e-40, 20, -np.inf])))
 
 # %% [markdown]
-# Our samples could have missed the worst input. `tvmlite coeffs sweep tanh` tries all 2^32 of them.
+# Our random samples could have missed the worst input. But there are only 2^32 float32 values, which is few
+# enough to try them all. That is called a *sweep*, and the command `tvmlite coeffs sweep tanh` runs one.
+# [Accuracy](../docs/accuracy.md) has the results for every function.
 #
 # ## Exercise
 #
-# Measure `relay.erf`, against `scipy.special.erf`. Then give it 2^24 values, which do not fit in the cache.
-# Why does `rtol=1e-3` gain so much less there? Time `np.copyto` on the same array for a hint.
+# Measure `relay.erf`, against `scipy.special.erf`. Then give it 2^24 values, which do not fit in the CPU's
+# cache, the small, fast memory that holds recently used data. Why does `rtol=1e-3` gain so much less there?
+# Time `np.copyto` on the same array for a hint.

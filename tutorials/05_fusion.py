@@ -1,8 +1,23 @@
 # %% [markdown]
 # # 5. Fusion, down to the generated Cython
 #
-# Run op by op, `x * tanh(x) + 1` makes three passes over memory and two temporary arrays. Fusion makes it
-# one loop, with the values in between held in registers. It starts with a pass that only draws boundaries.
+# A CPU can do arithmetic much faster than it can move data to and from memory. When NumPy computes
+# `x * tanh(x) + 1`, it runs three loops, one for each op. The first two write whole arrays, only for the next
+# loop to read them back. One loop could do it all:
+#
+# ```python
+# for i in range(n):
+#     out[i] = x[i] * tanh(x[i]) + 1
+# ```
+#
+# Now each element is read once and written once. The values in between stay in *registers*, the few storage
+# places inside the CPU itself. Joining ops into one loop like this is called *fusion*. In this tutorial you
+# follow it from the graph to the generated code.
+#
+# ## Groups
+#
+# Fusion starts with the pass `FuseOps`, which only decides which ops belong together. It wraps each group of
+# ops in a small function, marked `Primitive=1`.
 
 # %%
 import numpy as np
@@ -17,9 +32,14 @@ with fast:
     print(relay.optimize(mod)[0])
 
 # %% [markdown]
-# Each function marked `Primitive=1` is a group, and becomes one kernel. Every op has a formula for one
-# element of its result, and lowering substitutes those formulas into each other. This is all of the code
-# that was compiled:
+# All three ops are in one group, and `main` does nothing but call it.
+#
+# ## The code
+#
+# Each group becomes one kernel. Every op is defined by a formula for one element of its result: for `add`, it
+# is `out[i] = a[i] + b[i]`. The compiler substitutes the group's formulas into each other, and puts a loop
+# around the result. Going from ops to loops like this is called *lowering*. Here is all of the code that was
+# compiled.
 
 # %%
 with fast:
@@ -27,11 +47,21 @@ with fast:
 print(fused.get_source())
 
 # %% [markdown]
-# The `def` takes typed memoryviews, and decides how many threads the work is worth. It times them too, so as
-# to do without them on a busy machine. The `cdef` function is one thread's share of the loop. `fast_tanh_f32`
-# is an inline polynomial, so the C compiler vectorises the loop whole.
+# That is Cython: Python with C's types, in which `cdef` declares a C variable or function. Read it from the
+# bottom up.
 #
-# To see what that is worth, allow only one op in a group.
+# - The `def` is what Python calls. Its arguments, such as `float[::1]`, are *memoryviews*, which give direct
+#   access to an array's memory. It decides how many threads the work is worth, and shares the work among
+#   them. It times them too, so as to do without them on a busy machine.
+# - The function that ends in `_loops` does one share of the work, 64 elements at a time. Find the line that
+#   assigns to `out`: it is our whole formula.
+# - `fast_tanh_f32` is the ratio of polynomials from tutorial 3. The C compiler copies its body into the loop.
+#   With no call left in it, the loop can be *vectorised*, so that each instruction works on several elements.
+#
+# ## What it is worth
+#
+# To see the gain, we build the program again with only one op allowed in each group. The results are the same
+# to the last bit, and only the time differs.
 
 # %%
 with relay.build_config(opt_level=3, required_pass=["FastMath"], config={"relay.FuseOps.max_depth": 1}):
@@ -47,16 +77,33 @@ for lib in (unfused, fused):
 # %% [markdown]
 # ## What fuses with what
 #
-# An op's pattern says how its result depends on its arguments.
+# Not every pair of ops can share a loop. `tanh` needs one element of its input to give one of its output, but
+# a mean must see many elements before it can give any. So each op has a *pattern*, also called its fusion
+# kind, which says how its result depends on its arguments.
+#
+# | Pattern | An element of the result comes from | Example |
+# |---|---|---|
+# | `ELEMWISE` | The element at the same position | `tanh` |
+# | `BROADCAST` | The same, after smaller arguments are repeated as in NumPy | `add` |
+# | `INJECTIVE` | One element, at some other position | `transpose` |
+# | `COMM_REDUCE` | Many elements, combined into one. This is a *reduction* | `mean` |
+# | `ROW` | Its own element, and a reduction of its row | `nn.softmax` |
+# | `OUT_ELEMWISE_FUSABLE` | A heavy loop, after which elementwise ops can follow | `nn.dense` |
+# | `OPAQUE` | Anything. Such an op stays alone | `cumsum` |
 
 # %%
 for name in ("tanh", "add", "transpose", "mean", "nn.softmax", "nn.dense"):
     print(f"{name:12} {tvm.ir.Op.get(name).pattern.name}")
 
 # %% [markdown]
-# A matrix product takes the elementwise ops after it. A reduction along the last axis fuses with ops that
-# work on the same rows, since a row fits in the cache. So a layer norm that is spelt out op by op becomes
-# one kernel, though the compiler has no idea that it is a layer norm.
+# The first three kinds fuse freely with each other. A matrix product takes in the elementwise ops after it,
+# and applies them to each part of its result as soon as that is ready. A reduction along the last axis fuses
+# with ops that work on the same rows. A row has to be read more than once, but that is cheap: it fits in the
+# *cache*, the small, fast memory where the CPU keeps what it has just used.
+#
+# Below is a matrix product followed by a *layer norm*, which shifts and scales each row to a mean of 0 and a
+# variance of 1. We spell the layer norm out in seven ops. They become one kernel, though the compiler has no
+# idea that they are a layer norm. Each kernel is named after the ops in it.
 
 # %%
 tokens, weight = relay.var("tokens", shape=("n", 64)), relay.var("weight", shape=(64, 64))
@@ -70,5 +117,6 @@ with fast:
 # ## Exercise
 #
 # Take the means along `axis=0` instead. How many kernels do you expect? Check with
-# `print(relay.explain(normalized))`, which also shows each kernel's loops and whether they vectorised.
-# Then build the first program without FastMath, and find out why its loop does not.
+# `print(relay.explain(normalized))`, which also shows each kernel's loops and whether they were vectorised.
+# Then build the first program without FastMath and with `config={"tvmlite.math": "libm"}`, and find out why
+# its loop is not.

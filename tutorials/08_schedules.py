@@ -1,10 +1,29 @@
 # %% [markdown]
 # # 8. Schedules: from a triple loop to a fast matrix product
 #
-# A formula says what each element of a result is. A schedule says in which order to compute the elements, and
-# where to keep them meanwhile. A matrix product does the same multiplications under every schedule, yet one
-# runs many times faster than another, because a CPU can multiply much faster than it can fetch from memory.
-# Here we start from three plain loops, and change one thing at a time until they are about as fast as NumPy.
+# Most of a neural network's time goes into matrix products. A product is easy to write, as three nested loops
+# around `C[i, j] += A[i, k] * B[k, j]`, but those loops use only a part of the CPU's speed. The reason is
+# that a CPU can multiply much faster than it can fetch numbers from memory. It keeps data in a few kinds of
+# place, and each is larger and slower than the one before:
+#
+# | Place | Holds about |
+# |---|---|
+# | *Registers*, where arithmetic is done | A few hundred floats |
+# | The *L1 cache*, a copy of the memory that was used last | 32 KB |
+# | The *L2 cache*, a larger such copy | 1 MB |
+# | Main memory, usually behind one more cache | Gigabytes |
+#
+# Fast code does as much as it can with each number while that number is near. So we keep two things apart. A
+# *formula* says what each element of the result is. A *schedule* says in which order to compute the elements,
+# and where to keep them meanwhile. The product does the same multiplications under every schedule, yet one
+# schedule runs many times faster than another. In this tutorial you start from the plain loops, and change
+# one thing at a time until they are about as fast as NumPy.
+#
+# ## The formula
+#
+# Formulas are written with `te`, short for tensor expressions. `placeholder` is an input, `reduce_axis` is an
+# index to sum over, and `compute` gives the element at `i, j`. `create_prim_func` puts plain loops around
+# that.
 
 # %%
 import timeit
@@ -23,14 +42,19 @@ matmul = te.create_prim_func([A, B, C])
 matmul.show()
 
 # %% [markdown]
-# That is a loop function, or `PrimFunc`. Inside its loops is a block, which holds one step of the work. The
-# block says that two of its axes are spatial ("S"), so that they choose an element of `C`, and that the third
-# is a reduction ("R"), which adds up into that element. A schedule rearranges the loops around a block, and
-# uses those letters to refuse any change that would give a wrong answer.
+# That is a *loop function*, or `PrimFunc`. `T.grid` is short for three nested loops. Inside them is a
+# *block*, which holds one step of the work. The block says that two of its axes are *spatial* ("S"), which
+# means that they choose an element of `C`. The third is a *reduction* axis ("R"): its steps all add into that
+# one element. A schedule rearranges the loops around a block, and uses those letters to refuse any change
+# that would give a wrong answer.
 #
-# We need some helpers. `step` prints the loops as they will be compiled, with the blocks taken away.
-# `measure` compiles the steps since its last call, times each on one thread, and checks it against NumPy. A
-# GFLOP is a billion multiplications or additions.
+# We need some helpers, which you can skim. `step` prints the loops as they will be compiled, with the blocks
+# taken away. In them, `T.fma(a, b, c)` is `a * b + c` as one instruction, a *fused multiply-add*. `measure`
+# compiles the steps since its last call, times each on one thread, and checks it against NumPy. It reports
+# GFLOP/s: billions of multiplications or additions a second.
+#
+# The last lines of the cell make the schedule, and ask it for handles to the block and its three loops. We
+# use those to say which loop each change is about.
 
 # %%
 rng = np.random.default_rng(0)
@@ -69,9 +93,12 @@ step("plain", sch)
 # %% [markdown]
 # ## Read memory in order
 #
-# The innermost loop goes down a column of `B`. Memory comes in lines of 64 bytes, so each step fetches 16
-# floats and uses one. Each step must also wait for the sum before it. With `j` innermost, `B` and `C` are
-# read along their rows, and neighbouring steps add to different elements, so that none waits for another.
+# A matrix is stored one row after another, and the CPU fetches memory in *lines* of 64 bytes, or 16 floats.
+# Our innermost loop is over `k`, so it goes down a column of `B`. Each step fetches a whole line and uses one
+# float of it. Each step must also wait for the step before, since both add to the same element.
+#
+# `reorder` swaps loops. With `j` innermost, `B` and `C` are read along their rows, so every float that is
+# fetched gets used. Neighbouring steps now add to different elements, and none waits for another.
 
 # %%
 sch.reorder(k, j)
@@ -81,12 +108,17 @@ step("reorder", sch)
 # ## Work on a tile
 #
 # Now every row of `C` reads the whole of `B`, and uses each element once. If we work on six rows together,
-# each element that we fetch serves all six. `split` makes two loops out of one, and moving the two inner ones
-# inside `k` gives a tile: a small rectangle of `C` that is finished before the next is begun.
+# each element that we fetch serves all six.
 #
-# The aim is to hold the tile in the CPU's vector registers, so they decide its size. With AVX-512 there are
-# 32 registers of 16 floats. Six rows of four vectors take 24 of them, which leaves room for a row of `B` and
-# an element of `A`. AVX2 has 16 registers of 8 floats, and six rows of two vectors fit.
+# `split` makes two loops out of one. Splitting 768 rows by `[None, 6]` gives an outer loop of 128 steps and
+# an inner one of 6; the `None` is worked out for you. We split the rows and the columns, and move the two
+# inner loops inside `k`. That gives a *tile*: a small rectangle of `C` that is finished before the next is
+# begun.
+#
+# The aim is to hold the tile in the CPU's *vector registers*, each of which holds several floats side by
+# side. So they decide its size. A CPU with the AVX-512 instructions has 32 registers of 16 floats. Six rows
+# of four vectors take 24 of them, which leaves room for a row of `B` and an element of `A`. One with AVX2 has
+# 16 registers of 8 floats, and six rows of two vectors fit.
 
 # %%
 machine = tvm.runtime.this_machine()
@@ -101,9 +133,12 @@ step("tile", sch)
 # %% [markdown]
 # ## Use vectors
 #
-# One vector instruction does 8 or 16 multiplications and additions at once. The columns of the tile are next
-# to each other in memory and do not depend on each other, so they can be the lanes of a vector. The steps of
-# a sum do depend on each other. If we ask for those, the schedule says why not, and stays as it was.
+# One vector instruction does 8 or 16 multiplications and additions at once, one in each position, or *lane*,
+# of a register. `vectorize` runs the steps of a loop in those lanes, so the steps must not depend on each
+# other. The columns of the tile suit that, and they lie next to each other in memory too.
+#
+# The steps of a sum do depend on each other. If we ask to vectorize `k`, the schedule says why not, and stays
+# as it was.
 
 # %%
 try:
@@ -117,10 +152,13 @@ step("vectorize", sch)
 # %% [markdown]
 # ## Keep the totals in registers
 #
-# Every step still loads a total from `C` and stores it back. `cache_write` has the block add up in a buffer
-# of its own, and makes a second block that copies the finished totals to `C`. At first that buffer is as
-# large as `C`. `reverse_compute_at` moves the copy inside the loop over tiles, so only one tile's totals
-# exist at a time, and the buffer shrinks to that size.
+# Every step still loads a running total from `C`, adds to it and stores it back. It would be better to keep
+# the totals close by, and store each one once, when it is finished.
+#
+# That takes two changes. `cache_write` has the block add up in a *buffer*, or array, of its own, and makes a
+# second block that copies the finished totals to `C`. At first that buffer is as large as `C`.
+# `reverse_compute_at` then moves the copy inside the loop over tiles. Now only one tile's totals exist at a
+# time, so the buffer shrinks to that size. Look for `C_local` in the output.
 
 # %%
 copy = sch.cache_write(block, 0, "local")
@@ -129,9 +167,12 @@ sch.vectorize(sch.get_loops(copy)[-1])
 step("accumulate", sch)
 
 # %% [markdown]
-# A register has a name and no address, so `C_local[row, ...]` cannot be a register while `row` is a variable.
-# `unroll` writes the body out once for each row. Then every index is a constant, and the C compiler can keep
-# the whole tile in registers for the length of the loop over `k`.
+# An instruction has to name its registers: it cannot pick one by an index that is computed as it runs. So
+# `C_local[row, ...]` cannot be a register while `row` is a variable. `unroll` writes the loop's body out once
+# for each row. Then every index is a constant, and the C compiler can keep the whole tile in registers for
+# the length of the loop over `k`.
+#
+# Let us time all the steps so far.
 
 # %%
 sch.unroll(row)
@@ -144,13 +185,15 @@ measure()
 #
 # ## Pack B
 #
-# The arithmetic is now quick, and it waits for `B`. A tile reads a narrow strip of `B` from top to bottom,
-# jumping a whole row at each step. The CPU is poor at fetching ahead across such jumps, and addresses that
-# are evenly spaced compete for the same few places in the cache.
+# The arithmetic is now quick, and it spends its time waiting for `B`. A tile reads a narrow strip of `B` from
+# top to bottom, jumping a whole row at each step. The CPU fetches ahead when it sees memory being read in
+# order, but it is poor at that across such jumps. Addresses that are evenly spaced also compete for the same
+# few places in the cache.
 #
-# So we first copy `B` into the order in which the tiles read it, one strip after another. Such a strip is
-# called a panel. The copy moves N² elements and the product takes N³ steps, so it soon pays. `cache_read`
-# makes the copy, and `transform_layout` says where each of its elements goes.
+# So we first copy `B` into the order in which the tiles read it, one strip after another. That is called
+# *packing*, and a packed strip is a *panel*. The copy moves N² elements and the product takes N³ steps, so it
+# soon pays. `cache_read` makes the copy. `transform_layout` says where each element goes: the one at `k, j`
+# moves to panel number `j // width`, row `k`, column `j % width`.
 
 # %%
 pack = sch.cache_read(block, 1, "global")  # The block's input number 1 is B.
@@ -173,12 +216,15 @@ sch.reorder(band, tile_column, tile_row)
 step("L2 blocks", sch)
 
 # %% [markdown]
-# The bands need not divide the rows evenly: the loop over `i_0_1` stops early in the last one.
+# Such a set of rows is a *band*. The bands need not divide the rows evenly: the loop over `i_0_1` stops early
+# in the last one.
 #
 # ## Use every core
 #
-# No two tiles write the same element, so threads can share them out. `fuse` makes one loop of the outer two,
-# which gives the threads more pieces to share, and so more even shares.
+# So far one core of the CPU has done everything. No two tiles write the same element, so `parallel` can share
+# them out among threads, one on each core. Before that, `fuse` makes one loop of the outer two. That gives
+# the threads more pieces to share, and so more even shares. (It joins two nested loops, and is not the fusion
+# of ops in tutorial 5.)
 
 # %%
 sch.parallel(sch.fuse(band, tile_column))
@@ -187,8 +233,9 @@ step("parallel", sch, threads=tvm.runtime.num_threads())
 measure()
 
 # %% [markdown]
-# Through all of this, each element was the same terms added in the same order. So the results agree to the
-# last bit.
+# Floats are rounded at each addition, so a sum can change if its terms are added in another order. But our
+# steps only changed when each element of `C` is worked on. Its own terms were always added in the order of
+# `k`. So the results agree to the last bit.
 
 # %%
 assert all(np.array_equal(result, results["plain"]) for result in results.values())
@@ -234,8 +281,9 @@ step("all together", schedule_matmul(matmul))
 # %% [markdown]
 # ## The built-in schedule
 #
-# `relay.build` has no other tools than these. A rule in `tvmlite/schedules/_product.py` takes steps on a
-# `tir.Schedule`, and like every schedule, it leaves a trace of them.
+# You do not have to write a schedule for each model, because `relay.build` has rules that write one. They use
+# no other tools than those you have just seen. The rule for products is in `tvmlite/schedules/_product.py`.
+# Every schedule keeps a *trace*, a list of the steps that were taken, so we can read what the rule did.
 
 # %%
 built_in = default_schedule(matmul)
@@ -258,7 +306,8 @@ report("NumPy", min(timeit.repeat(lambda: x @ y, number=1, repeat=3)))
 # %% [markdown]
 # ## The same steps in te's spelling
 #
-# Older TVM programs schedule tensors, where we scheduled blocks. That is another way to write the same steps.
+# You will meet another notation in older TVM programs. They make the schedule from a tensor, and write `s[C]`
+# where we had a block. The steps are the same: `tile` is two splits and a reorder.
 
 # %%
 s = te.create_schedule(C.op)

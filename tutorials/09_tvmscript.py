@@ -1,9 +1,22 @@
 # %% [markdown]
 # # 9. TVMScript and the tuner
 #
-# Tutorial 8 printed its loops in Python's syntax. That notation is TVMScript, and you can write it too.
-# Python never runs the function below: the decorator reads its source, and makes a loop function of it. A
-# loop function returns nothing. Its caller passes in the array for the result.
+# Sometimes no op does what you need, and you want to write the loops yourself. Tutorial 8 printed its loops
+# in Python's syntax. That notation is called *TVMScript*, and the compiler can read it as well as print it.
+# In this tutorial you write a loop function, let the computer search for a good schedule, and call loops from
+# a graph.
+#
+# ## Write it
+#
+# The function below finds the squared distance from each row of `X` to each column of `Y`. Python never runs
+# it. The decorator `@T.prim_func` reads its source, and makes a loop function of that.
+#
+# - A `T.Buffer` is an array with a shape and a dtype. A loop function returns nothing, so its caller also
+#   passes in `D`, the buffer for the result.
+# - `T.grid` is three nested loops, and `T.block` names the work inside them.
+# - `T.axis.remap` gives the block an axis for each loop. "SSR" says that the first two are spatial, and so
+#   choose an element of `D`, and that the third is summed over.
+# - `T.init` holds what happens before the first term of each sum, wherever a schedule may later move that.
 
 # %%
 import tempfile
@@ -35,14 +48,13 @@ distances.show()
 tvm.ir.assert_structural_equal(from_source(distances.script()), distances)
 
 # %% [markdown]
-# It finds the squared distance from each row of `X` to each column of `Y`. `T.init` holds what happens before
-# the first term of each sum, wherever a schedule may later move that. What prints can be read back, as the
-# last line checks.
+# What prints can be read back. The last line checks that doing so gives a function with the same structure.
 #
 # ## Interpret it
 #
-# The interpreter runs a loop function on NumPy, with no C compiler. It is the definition of what the loops
-# mean, so it is the first place to try a new function.
+# Loop functions have an interpreter too, which runs them on NumPy with no C compiler. It is the definition of
+# what the loops mean, so it is the first place to try a new function. We check ours against the same sum
+# written in NumPy.
 
 # %%
 rng = np.random.default_rng(0)
@@ -52,8 +64,10 @@ tir.interpret(distances, x, y, expected)
 np.testing.assert_allclose(expected, ((x[:, :, None] - y) ** 2).sum(axis=1), rtol=1e-5)
 
 # %% [markdown]
-# A mistake in an index would let C read memory that is not ours. So each access is either proved to be inside
-# its buffer, or checked when the code runs. One that is sure to go outside is refused before it is compiled.
+# Python raises an error for an index that is out of range, but C just reads whatever memory is there. So
+# tvmlite either proves that each access is inside its buffer, or adds a check that is made when the code
+# runs. An access that is sure to go outside is refused before it is compiled. Here, the last step would read
+# `A[8]`.
 
 
 # %%
@@ -71,9 +85,13 @@ except tvm.TVMError as error:
 # %% [markdown]
 # ## Schedule it
 #
-# A schedule finds a block by the name that we gave it. These steps make the register tile of tutorial 8.
-# There we worked out the tile's size from the machine. Here we leave it open: `sample_categorical` draws one
-# of its candidates, so this function describes eight schedules, and makes one of them each time it is called.
+# A schedule finds a block by the name that we gave it. The steps below make the register tile of tutorial 8.
+# There we worked out the tile's size from the machine. But such reasoning can be wrong, so here we leave the
+# size open.
+#
+# `sample_categorical` draws one of its candidates at random. With four heights and two widths, this function
+# describes eight schedules, and makes one of them each time it is called. A set of schedules to choose from
+# is called a *search space*.
 
 
 # %%
@@ -102,9 +120,11 @@ np.testing.assert_array_equal(result, expected)
 #
 # ## Tune it
 #
-# Which of the eight is fastest depends on the CPU, and measuring is the sure way to know. The tuner makes
-# candidates, compiles them, checks their results and times them. It keeps the best one's trace in `work_dir`,
-# where a later run goes on from. To be quick, we allow it only four trials.
+# Which of the eight is fastest depends on the CPU, and the sure way to know is to measure. That is the job of
+# a *tuner*. It draws schedules from the space, compiles them, checks their results and times them. Each such
+# attempt is a *trial*, and to be quick we allow only four. The tuner keeps the best trace in the folder
+# `work_dir`, so that a later run can go on from there. `compile_tir` looks that trace up, and gives it back
+# as a schedule.
 
 # %%
 with tempfile.TemporaryDirectory() as work_dir:
@@ -117,13 +137,19 @@ print(best.trace)
 
 # %% [markdown]
 # An empty trace would mean that no candidate beat the function as we wrote it. Without `space`, the tuner
-# varies the sizes in the built-in schedule, and `tvmlite tune MODEL` does that for every kernel of a model.
+# varies the sizes in the built-in schedule, and the command `tvmlite tune MODEL` does that for every kernel
+# of a model.
 #
 # ## Call it from a graph
 #
-# A module holds loop functions beside graph functions. In a graph, every step gives a value and changes
-# nothing, whereas a loop function writes into a buffer. `R.call_tir` joins the two: it allocates a buffer of
-# the type that we state, has the loop function fill it, and gives that as its value.
+# You will usually want your own loops for one step of a model, and ordinary ops for the rest. A module can
+# hold both kinds of function. In TVMScript, a graph function is marked `@R.function`. The `R` is for Relax,
+# TVM's newer way to write graphs, which here makes the same graphs as Relay does.
+#
+# The two kinds work differently. In a graph, every step gives a value and changes nothing, whereas a loop
+# function writes into a buffer. `R.call_tir` joins the two. It allocates a buffer of the type that
+# `out_sinfo` states, has the loop function fill it, and gives that as its value. `R.dataflow()` encloses the
+# steps of the graph, and `R.output` names the values that are used after it.
 
 
 # %%
@@ -152,10 +178,13 @@ Similarity.show()
 #
 # ## A pass over loops
 #
-# Between a schedule and the generated code, loop functions go through passes of their own, and you can add
-# one. Division is slow, and multiplying by 1/8 gives exactly what dividing by 8 does. That is so for a power
-# of two, whose reciprocal is exact, but not for other numbers. `ir_transform` offers us each node in turn,
-# and we return its replacement, or None to leave it alone.
+# The passes of tutorial 2 rewrite graphs. Loop functions go through passes of their own, between the schedule
+# and the generated code, and you can add one.
+#
+# Ours replaces a division, which is slow, by a multiplication. Multiplying by 1/8 gives exactly what dividing
+# by 8 does. That is so for a power of two, whose reciprocal a float holds exactly, but not for other numbers.
+# `ir_transform` offers us each node of the function in turn, and we return its replacement, or None to leave
+# it alone. We look for a `Div` whose second operand is a `FloatImm`, which is a float constant.
 
 
 # %%

@@ -1,8 +1,18 @@
 # %% [markdown]
 # # 10. A real model: sentence similarity with MiniLM
 #
-# all-MiniLM-L6-v2 is a six-layer transformer that turns a sentence into 384 numbers, such that sentences
-# with similar meanings get similar ones. We import it from ONNX. The first run downloads 90 MB.
+# So far we have written graphs by hand. Real models have hundreds of ops, and are trained in a framework such
+# as PyTorch. *ONNX* is a file format in which such frameworks can save a model's graph together with its
+# trained weights. In this tutorial you read an ONNX file, compile it, and use it.
+#
+# The model is all-MiniLM-L6-v2. It turns a sentence into 384 numbers, called an *embedding*, such that
+# sentences with similar meanings get similar numbers. It is a *transformer*, the kind of network that
+# language models use, with six layers of the same shape. The first run downloads 90 MB.
+#
+# ## Import it
+#
+# `from_onnx` translates each operator in the file into tvmlite's ops. We count those, to see what the model
+# is made of.
 
 # %%
 import time
@@ -19,9 +29,14 @@ mod, params = relay.frontend.from_onnx(hf_hub_download(REPOSITORY, "onnx/model.o
 print(relay.analysis.list_op_freqs(mod))
 
 # %% [markdown]
-# It is the same IR as in tutorial 1, only more of it. The `erf` calls are its GELU activations and the
-# softmaxes its attention, so FastMath has work to do. The batch size and the sentence length are symbolic,
-# so we compile once.
+# It is the same IR as in tutorial 1, only more of it. Most of the work is in the matrix products. The `erf`
+# calls belong to GELU, the smooth function that each layer applies between two products. `softmax` turns a
+# row of scores into weights that add up to 1. The model uses it for *attention*, the step in which each word
+# gathers information from the others. FastMath has a quicker form of both.
+#
+# ## Compile it
+#
+# The number of sentences and their length are symbolic sizes, so one build serves for any text.
 
 # %%
 with relay.build_config(opt_level=3, required_pass=["FastMath"]):
@@ -30,10 +45,18 @@ print(lib.input_types)
 print(*lib.lib.function_names(), sep="\n")
 
 # %% [markdown]
-# Hundreds of ops have become about ten kernels, since the six layers share theirs.
+# Hundreds of ops have become about ten kernels. Fusion joined the ops into groups, and the six layers share
+# their kernels, since they differ only in their weights.
 #
-# The model gives a vector for each token. A sentence's vector is the mean over its tokens, leaving out the
-# padding that makes the sentences equally long.
+# ## Run it
+#
+# A model takes numbers, not text. A *tokenizer* cuts a sentence into *tokens*, which are words or parts of
+# words, and gives the number of each. To fit several sentences into one array, it pads the shorter ones. The
+# *attention mask* has a 1 for each real token and a 0 for padding.
+#
+# The model gives a vector for each token. A sentence's vector is the mean over its real tokens. Only its
+# direction matters, so we add them up and scale the sum to length 1. The dot product of two such vectors is
+# the cosine of the angle between them: near 1 for similar sentences, and near 0 for unrelated ones.
 
 # %%
 tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))

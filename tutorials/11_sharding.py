@@ -1,10 +1,16 @@
 # %% [markdown]
 # # 11. Sharding: when may a program run on pieces?
 #
-# If the data does not fit in memory, we would like to cut it up, run the program on each piece and join the
-# results. That is right for some programs and silently wrong for others. The compiler can tell which.
+# If a table does not fit in memory, we would like to cut it up, run the program on each piece and join the
+# results. The pieces could even go to different computers. This is called *sharding*, and each piece is a
+# *shard*. It is right for some programs and silently wrong for others. In this tutorial you see why, and have
+# the compiler tell the two apart.
 #
-# Here are two ways to centre a table. They differ in one number.
+# ## When it goes wrong
+#
+# To *centre* a table is to subtract a mean from it. Here are two programs that do so: one subtracts the mean
+# of each row, and the other that of each column. We run each on the first three rows and on the other five,
+# and compare the joined results with a run on all eight.
 
 # %%
 import dask.array as da
@@ -23,11 +29,23 @@ for name, mod in [("by row", by_row), ("by column", by_column)]:
     print(f"{name}: the pieces differ from the whole by {np.abs(joined - run(data).numpy()).max():.2f}")
 
 # %% [markdown]
-# A column's mean needs every row, and a piece has only some of them.
+# A row's mean needs only that row. But a column's mean needs every row, and a piece has only some of them. No
+# error told us so: we just got other numbers.
 #
-# Each op is defined by a formula for one element, such as `out[i] = sum(x[i, k] for k)`. If the index `i`
-# along the split axis does nothing but select position `i` of the inputs, a piece cannot tell where it starts
-# or ends, and so it gets the right answer. `PropagateSharding` checks that for each op in turn.
+# ## How the compiler can tell
+#
+# Each op is defined by a formula for one element of its result. Suppose that we cut along the rows, and
+# compare two sums:
+#
+# | Op | Formula | Rows of `x` that it reads |
+# |---|---|---|
+# | The sum of each row | `out[i] = sum(x[i, k] for k)` | Only row `i` |
+# | The sum of each column | `out[j] = sum(x[k, j] for k)` | All of them |
+#
+# In the first, the row index `i` does nothing but select row `i` of the input. The formula cannot tell where
+# a piece starts or ends, so it gets the right answer on any piece. The pass `PropagateSharding` checks that
+# for each op in turn, starting from the inputs. `{"x": 0}` tells it that `x` is cut along axis 0, and
+# `placements` then says along which axis each value is cut.
 
 # %%
 split_rows = distributed.PropagateSharding({"x": 0})
@@ -41,8 +59,15 @@ except distributed.ShardingError as error:
     print(error)
 
 # %% [markdown]
-# `distributed.build` runs that check and then compiles. What it returns takes Dask arrays, which are made and
-# dropped a chunk at a time: this table is 256 MB, and only a few 5 MB chunks of it exist at once.
+# ## Run it on a large table
+#
+# Dask is a library for arrays that are made of pieces, which it calls *chunks*. Its arrays are *lazy*: an
+# operation only notes what is to be done, and nothing happens until you call `compute()`. Dask then makes
+# each chunk when it is needed, and drops it afterwards.
+#
+# `distributed.build` runs the check above and then compiles. What it returns takes Dask arrays and gives Dask
+# arrays. The table below is 256 MB, but only a few 5 MB chunks of it exist at once. The last line checks some
+# rows on both sides of a cut against an ordinary run.
 
 # %%
 sharded = distributed.build(by_row, split={"x": 0})
@@ -54,7 +79,8 @@ print("standard deviation:", result.std().compute())
 np.testing.assert_array_equal(result[:20_005].compute(), sharded.module.run(table[:20_005].compute())[0])
 
 # %% [markdown]
-# That ran on Dask's threads. With a `dask.distributed.Client` open, the same lines run on its cluster.
+# That ran on threads of this computer. With a `dask.distributed.Client` open, the same lines run on its
+# cluster of computers. [Sharding](../docs/sharding.md) says how, and lists what can be split.
 #
 # ## Exercise
 #

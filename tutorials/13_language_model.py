@@ -1,11 +1,20 @@
 # %% [markdown]
 # # 13. A language model, at the speed of memory
 #
-# SmolLM2 has 135 million weights, and writes text one token at a time. Each token needs every weight once,
-# for a single multiply-add. So the pace is set by how fast memory can be read, and we can work out the limit.
+# A language model writes text one *token* at a time, where a token is a word or a part of one. Given the
+# tokens so far, it gives a score, called a *logit*, to every token that could come next. We pick one, add it
+# to the text, and run the model again. This loop is called *decoding*.
 #
-# The first run downloads 270 MB. `llama.py`, beside this file, writes the model as ONNX. To try another model
-# of that family, set `LLAMA_FOLDER` to the folder of its files.
+# Our model, SmolLM2, has 135 million weights. Each new token needs every weight once, for a single
+# multiplication and addition. The weights are far too many for the CPU's caches, and fetching one from memory
+# takes longer than the arithmetic does. So the pace is set by how fast memory can be read. In this tutorial
+# you run the model, work out that limit, and see how close we come.
+#
+# ## Build it
+#
+# The first run downloads 270 MB. `llama.py`, beside this file, writes the model as ONNX, and we import and
+# build that as in tutorial 10. SmolLM2 is of the Llama family. To try another such model, set the environment
+# variable `LLAMA_FOLDER` to the folder of its files.
 
 # %%
 import itertools
@@ -27,9 +36,17 @@ print(*list(lib.input_types.items())[:4], "...", sep="\n")
 print(*list(lib.output_types.items())[:3], "...", sep="\n")
 
 # %% [markdown]
-# Each layer attends to the keys and values of all earlier tokens. It takes them as `past` and returns them,
-# longer by the new tokens, as `present`. The sizes are symbolic, so one build reads a whole prompt and then
-# one token at a time.
+# ## The KV cache
+#
+# Besides the tokens and their positions, the model has many inputs called `past`. Here is why. In each layer,
+# a token looks back at all the earlier ones, through two vectors that were computed for each of them: its
+# *key* and its *value*. Those never change, so it would be a waste to compute them again for every new token.
+# We keep them instead, in what is called the *KV cache*.
+#
+# Each layer takes its cache as `past`, and returns it as `present`, longer by the new tokens. Our loop starts
+# with an empty cache, and feeds each step's `present` back in as the next step's `past`. The first step reads
+# the whole *prompt*, the text that we start from, and each later one reads a single token. The sizes are
+# symbolic, so one build does both.
 
 # %%
 tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
@@ -70,10 +87,14 @@ rate = answer(lib, QUESTION)
 # %% [markdown]
 # ## The past is not copied
 #
-# The graph says to concatenate `past` and the new token's keys, which would copy the whole past at every
-# token. But tvmlite sees that the result is an output. Once that comes back as an input, it is given room to
-# grow, and later calls write only the new part. The arrays that we hold never change: they are views of the
-# start of the same memory.
+# The graph says to concatenate `past` and the new token's keys. In NumPy, that would copy the whole past at
+# every token, so each step would be slower than the last.
+#
+# tvmlite does what a Python list does when you append to it: it keeps spare room at the end. It sees that the
+# joined array is an output. Once that output comes back as an input, it is moved to memory with room to grow,
+# and later calls write only the new part. The arrays that we already hold never change, since each is a view
+# of the start of that memory. Below, the caches of two steps in a row have different lengths, yet share their
+# memory.
 
 # %%
 *_, (_, before), (_, after) = itertools.islice(generate(lib, [1, 2, 3]), 4)
@@ -83,8 +104,11 @@ assert np.shares_memory(before[0], after[0])
 # %% [markdown]
 # ## The limit
 #
-# We time a kernel that does nothing but add up as many bytes as the weights take. One core reads fastest from
-# several places at once, so it sums four rows side by side.
+# The rate at which memory can be read is its *bandwidth*. If that is 20 GB a second and the weights take 0.27
+# GB, no program can make more than 20 / 0.27, or 74, tokens a second.
+#
+# To measure the bandwidth of this computer, we time a kernel that does nothing but add up as many bytes as
+# the weights take. One core reads fastest from several places at once, so it sums four rows side by side.
 
 # %%
 x = relay.var("x", shape=(4, "n", 1024), dtype="int32")
@@ -107,11 +131,16 @@ def report(lib, rate):
 report(lib, rate)
 
 # %% [markdown]
-# The ONNX file has four bytes a weight, and the build has two. The model was trained in bfloat16, so the
-# other two are zeros: tvmlite noticed, dropped them, and widens each weight in a register. No bit of the
-# result changed.
+# ## Smaller weights
 #
-# To go faster we must read less. Rounding the weights to int8 halves them again, and does change results.
+# The ONNX file has four bytes for each weight, but the report shows only two. The model was trained in
+# *bfloat16*, a format that is the first two bytes of a float32, so the other two bytes are all zeros. tvmlite
+# noticed that and dropped them. It puts them back after each weight has been fetched, so no bit of the result
+# changed.
+#
+# To go faster still, we must read less. *Quantising* to int8 rounds each weight to one of 255 evenly spaced
+# values, so that it takes one byte. That halves the weights again, but it does change the results, so the
+# answer may differ. [Weights](../docs/weights.md) has the details.
 
 # %%
 with relay.build_config(opt_level=3, config={"relay.QuantizeWeights.dtype": "int8"}):

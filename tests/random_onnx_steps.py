@@ -54,7 +54,8 @@ def with_a_domain(g, name):
 @step("Swish", weight=4)  # onnxruntime has it in one opset only.
 def activation(g, name):
     numbers = {key: g.maybe(0.25, 0.3, 1.0, 1.5) for key in ("alpha", "beta", "gamma", "lambd", "bias")}
-    g.add(name, g.pick(name, dtypes=FLOATS), approximate=g.maybe("none", "tanh"), **numbers)
+    x = g.pick(name, dtypes=FLOATS[:2] if name == "Shrink" else FLOATS)  # onnxruntime shrinks in float32.
+    g.add(name, x, approximate=g.maybe("none", "tanh"), **numbers)
 
 
 @step("IsInf IsNaN")
@@ -199,6 +200,7 @@ def einsum(g, name):
     for _ in range(g.one_of(0, 1, 1, 2)):
         terms.append("".join(g.rng.choices(list(sizes), k=g.rng.randint(1, 3))))
     operands = [x, *(g.like([sizes[letter] for letter in term], x.dtype) for term in terms[1:])]
+    need(all(map(least, sizes.values())))  # onnxruntime divides by a size, and dies.
     letters = sorted(set("".join(terms)))
     result = "->" + "".join(g.rng.sample(letters, g.rng.randint(0, len(letters))))
     equation = ",".join(terms) + (result if g.chance(0.8) else "")
@@ -284,7 +286,7 @@ def batch_norm(g, name, x=None):
 
 @step("GroupNormalization InstanceNormalization")
 def channel_norm(g, name):
-    x = g.pick(name, IMAGES)
+    x = g.pick(name, IMAGES, FLOATS[:2] if "Group" in name else FLOATS)  # Its statistics may be float32.
     vectors = [g.weight(x.shape[1:2], x.dtype) for _ in range(2)]
     g.add(name, x, *vectors, num_groups=groups_of(g, x.shape[1]), epsilon=epsilon(g))
 
@@ -518,14 +520,24 @@ def resize(g, name):
     if g.opset < 13:
         target = {"roi": np.float32([]), "scales": np.float32([])} | target
     places = ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"]
+    place = g.maybe(*places, *["half_pixel_symmetric"] * (g.opset >= 19))
+    if "sizes" in target and g.chance(0.3):
+        place, count = "tf_crop_and_resize", len(target["sizes"]) - len(scales)
+        starts, ends = (g.numbers.uniform(low, low + 0.5, len(scales)) for low in (-0.2, 0.7))
+        target |= {
+            "roi": np.float32([*[0] * count, *starts, *[1] * count, *ends]),
+            "extrapolation_value": 7.0,
+        }
+    elif "sizes" in target and "axes" in target and is_fixed(*x.shape):
+        target["keep_aspect_ratio_policy"] = g.maybe("not_larger", "not_smaller")
     g.Resize(
         x,
         mode=mode,
-        coordinate_transformation_mode=g.maybe(*places, *["half_pixel_symmetric"] * (g.opset >= 19)),
+        coordinate_transformation_mode=place,
         nearest_mode=g.maybe("floor", "ceil", "round_prefer_floor", "round_prefer_ceil"),
         cubic_coeff_a=g.maybe(-0.5),
         exclude_outside=flag(g) if mode == "cubic" else None,
-        antialias=flag(g) if mode != "nearest" else None,
+        antialias=flag(g) if mode != "nearest" and not place else None,  # onnxruntime errs for the others.
         **target,
     )
 
@@ -611,7 +623,8 @@ def attention(g, name):
         is_causal=flag(g),
         scale=g.maybe(0.3),
         softcap=g.maybe(0.0, 2.0),
-        outputs=3 if has_past else 1,
+        qk_matmul_output_mode=g.maybe(3),
+        outputs=g.one_of(3, 4) if has_past else 1,
     )
 
 

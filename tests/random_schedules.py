@@ -1,16 +1,21 @@
 """Random schedules of random functions. A step must refuse and change nothing, or keep every bit.
 
 python tests/random_schedules.py --seed 0 --count 2000
-python tests/random_schedules.py --seed 0 --count 2000 --compiled
+python tests/random_schedules.py --seed 0 --count 2000 --compile
+
+Each step is interpreted. With --compile, only the last is run, as native code; `make sanitize` does that too.
 """
 
-import argparse
+import contextlib
+import itertools
 import random
 import sys
-import traceback
 from collections import Counter
+from dataclasses import dataclass
 
+import campaign
 import numpy as np
+import sanitizing
 from random_loops import SYMBOLS, random_function
 
 import tvmlite as tvm
@@ -20,9 +25,10 @@ from tvmlite.arith._intervals import interval
 from tvmlite.arith._walk import post_order
 from tvmlite.tir import _interpreter
 from tvmlite.tir._blocks import loops_feeding, with_explicit_reductions
-from tvmlite.tir._nodes import walk
+from tvmlite.tir._nodes import name_of, walk
 from tvmlite.tir._rewrite import rewrite, substitute
 from tvmlite.tir._scheduling._state import BlockRV, LoopRV
+from tvmlite.tir._scheduling._steps import map_values
 
 INDEX_MAPS = [
     lambda *i: i[::-1],
@@ -45,7 +51,9 @@ WEIGHTS = {
 }
 MOST_WORK = 40  # Splits and recomputation multiply the iterations, and the interpreter is slow.
 STRAY = _dims.loop_index("stray", 1)  # For a block that has no loop.
-GUARD = 64  # Elements on each side of an array, which compiled code must leave alone.
+# Elements on each side of an array, which compiled code must leave alone. A sanitizer sees more without them.
+GUARD = 0 if sanitizing.IS_ON else 64
+BATCH = 50
 
 
 def blocks_of(sch):
@@ -54,6 +62,39 @@ def blocks_of(sch):
 
 def loops_around(sch, block):
     return [node.loop_var for node in sch._state.block_path(BlockRV._of(block)) if isinstance(node, tir.For)]
+
+
+@dataclass(frozen=True)
+class Place:
+    """A block or a loop. Unlike a handle, it still means something when earlier steps are left out."""
+
+    kind: str
+    name: str
+    namesakes_before: int
+
+
+def handles_by_place(sch):
+    found, seen = {}, Counter()
+    for node in walk([sch._function]):
+        if isinstance(node, tir.Block | tir.For):
+            is_loop = isinstance(node, tir.For)
+            key = ("loop", name_of(node.loop_var)) if is_loop else ("block", node.name_hint)
+            found[Place(*key, seen[key])] = LoopRV(node.loop_var) if is_loop else BlockRV._of(node)
+            seen[key] += 1
+    return found
+
+
+def ask_for(sch, handle):
+    """Find a handle as a user would, so that the trace says where it came from and can be replayed."""
+    if any(handle in step._results for step in sch.trace.insts):
+        return
+    for block in blocks_of(sch):
+        with contextlib.suppress(tir.ScheduleError):  # Two blocks have this name.
+            if handle == BlockRV._of(block):
+                sch.get_block(block.name_hint)
+            elif isinstance(handle, LoopRV) and handle in sch.copy().get_loops(block.name_hint):
+                sch.get_loops(block.name_hint)
+                return
 
 
 def random_step(rng, sch):
@@ -163,7 +204,7 @@ class Case:
         self.seed, self.rng = seed, random.Random(seed)
         self.original = random_function(self.rng)
         self.sizes = {size: self.rng.choice([0, 1, 2, 3, 3, 3, 4, 4, 5]) for size in SYMBOLS}
-        self.sch = tir.Schedule(self.original)
+        self.sch, self.steps = tir.Schedule(self.original), []
         self.draw(is_exact=False)
 
     def draw(self, is_exact):
@@ -194,10 +235,17 @@ class Case:
                 np.testing.assert_array_equal(got, expected, param.name)
                 assert self.is_exact or np.isnan(got).any(), f"the sign of a zero differs in {param.name}"
 
-    def step(self, counts):
+    def take(self, name, places, counts):
         """Try a step. Returns whether it was taken."""
-        sch, before, steps = self.sch.copy(), self.sch._function, len(self.sch.trace.insts)
-        (name, arguments), order = random_step(self.rng, sch), order_of_terms(sch)
+        sch, before, order = self.sch.copy(), self.sch._function, order_of_terms(self.sch)
+        handles = handles_by_place(sch)
+
+        def found(argument):
+            if isinstance(argument, Place):
+                ask_for(sch, argument := handles.get(argument, LoopRV(STRAY)))
+            return argument
+
+        arguments, steps = map_values(places, found), len(sch.trace.insts)
         self.last = name, arguments
         try:
             getattr(sch, name)(*arguments)
@@ -214,77 +262,100 @@ class Case:
             self.draw(is_exact=True)
         return True
 
-    def schedule(self, counts, interprets=True):
+    def random_steps(self):
         for _ in range(self.rng.randint(4, 24)):
-            if blocks_of(self.sch) and self.step(counts) and interprets:
+            if blocks_of(self.sch):
+                name, arguments = random_step(self.rng, self.sch)
+                places = {handle: place for place, handle in handles_by_place(self.sch).items()}
+                yield name, map_values(arguments, lambda x, places=places: places.get(x, x))
+
+    def schedule(self, counts, interprets=True, steps=None):
+        for step in self.random_steps() if steps is None else steps:
+            self.steps.append(step)
+            if self.take(*step, counts) and interprets:
                 self.compare(self.interpreted(backwards(self.sch._function)))
         return self
 
     def run_compiled(self, function):
         padded = [np.full(x.size + 2 * GUARD, 77, x.dtype) for x in self.inputs]
-        arrays = [whole[GUARD:-GUARD].reshape(x.shape) for whole, x in zip(padded, self.inputs)]
+        arrays = [whole[GUARD : GUARD + x.size].reshape(x.shape) for whole, x in zip(padded, self.inputs)]
         for array, values in zip(arrays, self.inputs):
             array[...] = values
         function(*arrays)
-        assert all((x[:GUARD] == 77).all() and (x[-GUARD:] == 77).all() for x in padded), "wrote outside"
+        for whole, array in zip(padded, arrays):
+            assert (whole[:GUARD] == 77).all() and (whole[GUARD + array.size :] == 77).all(), "wrote outside"
         self.compare(arrays)
 
     def __str__(self):
         return (
-            f"seed {self.seed}, sizes {self.sizes}, last tried {getattr(self, 'last', None)}\n"
-            f"{self.original}\n{self.sch.trace}\n{self.sch._function}"
+            f"{self.original}\n# With {self.sizes}:\n{self.sch.trace}\n"
+            f"# Last tried: {getattr(self, 'last', None)}"
         )
 
 
-def failures(seeds, counts, is_compiled=False):
-    """Each case that goes wrong, and how."""
-    cases = []
-    for seed in seeds:
-        case = Case(seed)
-        try:
-            cases.append(case.schedule(counts, interprets=not is_compiled))
-        except Exception:
-            yield case, traceback.format_exc(limit=-6)
-    if is_compiled:
-        yield from _compiled_failures(cases)
+class Fuzzer:
+    def __init__(self, compiles=False):
+        self.compiles, self.counts, self.ready = compiles, Counter(), {}
 
+    def built_in_batches(self, seeds):
+        """Most of a small build is the cost of a module, so many functions share one."""
+        while batch := list(itertools.islice(seeds, BATCH)):
+            # What fails here fails again in `check`, alone.
+            with contextlib.suppress(Exception), tvm.runtime.build_batch():
+                for seed in batch:
+                    with contextlib.suppress(Exception):
+                        case = Case(seed).schedule(self.counts, interprets=False)
+                        self.ready[seed] = case, tvm.build(case.sch.mod)
+            yield from batch
 
-def _compiled_failures(cases):
-    try:
-        functions = {f"f{x.seed}": x.sch._function.with_attr("global_symbol", f"f{x.seed}") for x in cases}
-        module = tvm.build(tvm.IRModule(functions))
-    except Exception:
-        if len(cases) == 1:
-            yield cases[0], traceback.format_exc(limit=-6)
+    def check_case(self, case, counts, steps=None):
+        case.schedule(counts, interprets=not self.compiles, steps=steps)
+        if self.compiles:
+            case.run_compiled(tvm.build(case.sch.mod))
+
+    def check(self, seed):
+        if seed in self.ready:
+            Case.run_compiled(*self.ready.pop(seed))
         else:
-            yield from _compiled_failures(cases[: len(cases) // 2])
-            yield from _compiled_failures(cases[len(cases) // 2 :])
-        return
-    for case in cases:
-        try:
-            case.run_compiled(module[f"f{case.seed}"])
-        except Exception:
-            yield case, traceback.format_exc(limit=-6)
+            self.check_case(Case(seed), self.counts)
+
+    def shrunk(self, seed):
+        """The function, with few steps that fail in the same way."""
+
+        def attempt(steps):
+            case = Case(seed)
+            try:
+                self.check_case(case, Counter(), steps)
+            except Exception as error:
+                return case, type(error)
+            return case, None
+
+        case, fault = attempt(None)
+        return attempt(campaign.smallest(case.steps, lambda steps: attempt(steps)[1] is fault))[0]
+
+    def run(self, seeds):
+        """True if any case failed."""
+        return campaign.run(self.built_in_batches(seeds) if self.compiles else seeds, self.check, self.shrunk)
+
+    @property
+    def steps_taken(self):
+        return sum(self.counts[name, "taken"] for name in WEIGHTS)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seed", type=int, default=0, help="of the first function")
-    parser.add_argument("--count", type=int, default=1000, help="of functions, each with its own schedule")
+    parser = campaign.options(__doc__)
     parser.add_argument(
-        "--compiled", action="store_true", help="compile each schedule, not interpret each step"
+        "--compile", action="store_true", help="compile each schedule, not interpret each step"
     )
-    options, counts, wrong = parser.parse_args(), Counter(), 0
-    seeds = range(options.seed, options.seed + options.count)
-    for start in range(0, len(seeds), 50):
-        for case, error in failures(seeds[start : start + 50], counts, options.compiled):
-            print(f"WRONG: {case}\n{error}", flush=True)
-            wrong += 1
+    args = parser.parse_args()
+    if sanitizing.IS_ON:
+        sanitizing.allocate_buffers_apart()
+    fuzzer = Fuzzer(args.compile)
+    has_failed = fuzzer.run(campaign.seeds(args))
     for name in WEIGHTS:
-        print(f"{name:24}{counts[name, 'taken']:8} taken{counts[name, 'refused']:8} refused")
-    taken = sum(count for (_, outcome), count in counts.items() if outcome == "taken")
-    print(f"{len(seeds)} functions, {taken} steps taken, {wrong} wrong")
-    return bool(wrong)
+        print(f"{name:24}{fuzzer.counts[name, 'taken']:8} taken{fuzzer.counts[name, 'refused']:8} refused")
+    print(f"{fuzzer.steps_taken} steps taken")
+    return has_failed
 
 
 if __name__ == "__main__":

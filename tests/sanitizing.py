@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 
+from tvmlite.codegen import _cython
 from tvmlite.runtime import _aligned, _memory
 
 IS_ON = "libasan" in os.environ.get("LD_PRELOAD", "")
@@ -15,3 +16,4 @@ def allocate_buffers_apart():
             window.show(np.empty(size, "uint8"))
 
     _memory.Arena._show, _aligned.ALIGNMENT = show, 1
+    _cython.ALIGNMENT = 8  # Scratch is rounded up to this, and no element is larger.

@@ -1,12 +1,11 @@
 """Each primitive: the loops that it makes, and a step that it must refuse."""
 
-from collections import Counter
-
 import numpy as np
 import pytest
 import random_schedules
 
 from tvmlite import te, tir
+from tvmlite.ir import assert_structural_equal
 from tvmlite.script import tir as T
 from tvmlite.tir._nodes import walk
 
@@ -394,11 +393,14 @@ def test_a_product_with_its_relu_in_the_same_loops(decomposes_first):
 
 
 def test_random_schedules_keep_the_result():
-    counts = Counter()
-    assert [
-        f"{case}\n{error}"
-        for case, error in random_schedules.failures(
-            [*range(20), 267, 464, 494, 695, 5461, 10409, 10514], counts
-        )
-    ] == []
-    assert sum(count for (_, outcome), count in counts.items() if outcome == "taken") > 100
+    fuzzer = random_schedules.Fuzzer()
+    assert not fuzzer.run([*range(20), 267, 464, 494, 695, 5461, 10409, 10514])
+    assert fuzzer.steps_taken > 100
+
+
+def test_a_wrong_schedule_shrinks_to_a_trace_that_replays(monkeypatch):
+    monkeypatch.setattr("tvmlite.tir._scheduling._loops._limited", lambda body, slack: body)
+    case = random_schedules.Fuzzer().shrunk(0)
+    assert [name for name, _ in case.steps] == ["split"]
+    tir.Trace.apply_json_to_schedule(case.sch.trace.as_json(), again := tir.Schedule(case.original))
+    assert_structural_equal(again.mod, case.sch.mod)

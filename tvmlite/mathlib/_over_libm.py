@@ -25,27 +25,31 @@ def over_libm(function: str, x: Expr) -> Expr:
         return apply(function, x)
     if function in _CAREFUL:
         return _CAREFUL[function](x)
+    return as_written(DEFINITIONS[function].expression, x, over_libm)
+
+
+def as_written(text: str, x: Expr, call: Callable[[str, Expr], Expr]) -> Expr:
+    """A formula in x, step by step. `call` applies each function of the library in it."""
     from tvmlite.mathlib._parse import syntax_tree  # Loads sympy.
 
-    return _as_written(syntax_tree(DEFINITIONS[function].expression), x)
+    def convert(node: ast.expr) -> Expr:
+        match node:
+            case ast.Constant(value=int() | float() as number):
+                return const(float(number), x.dtype)
+            case ast.Name(id=name):
+                return x if name == "x" else const(math.pi if name == "pi" else math.e, x.dtype)
+            case ast.UnaryOp(op=sign, operand=operand):
+                return -convert(operand) if isinstance(sign, ast.USub) else convert(operand)
+            case ast.BinOp(left=left, op=op, right=right):
+                return apply(_OPERATORS[type(op)], convert(left), convert(right))
+            case ast.Call(func=ast.Name(id=name), args=arguments):
+                operands, name = [convert(each) for each in arguments], _OUR_NAMES.get(name, name)
+                if name == "cot":
+                    return 1 / apply("tan", *operands)
+                return call(name, *operands) if name in DEFINITIONS else apply(name, *operands)
+        raise UnsupportedError(f"{ast.unparse(node)!r} cannot be computed with the C library")
 
-
-def _as_written(node: ast.expr, x: Expr) -> Expr:
-    match node:
-        case ast.Constant(value=int() | float() as number):
-            return const(float(number), x.dtype)
-        case ast.Name(id=name):
-            return x if name == "x" else const(math.pi if name == "pi" else math.e, x.dtype)
-        case ast.UnaryOp(op=sign, operand=operand):
-            return -_as_written(operand, x) if isinstance(sign, ast.USub) else _as_written(operand, x)
-        case ast.BinOp(left=left, op=op, right=right):
-            return apply(_OPERATORS[type(op)], _as_written(left, x), _as_written(right, x))
-        case ast.Call(func=ast.Name(id=name), args=arguments):
-            operands, name = [_as_written(each, x) for each in arguments], _OUR_NAMES.get(name, name)
-            if name == "cot":
-                return 1 / apply("tan", *operands)
-            return over_libm(name, *operands) if name in DEFINITIONS else apply(name, *operands)
-    raise UnsupportedError(f"{ast.unparse(node)!r} cannot be computed with the C library")
+    return convert(syntax_tree(text))
 
 
 def _sigmoid(x: Expr) -> Expr:

@@ -13,7 +13,7 @@ def @main(%x: Tensor[(4), float32]) -> Tensor[(4), float32] {
 }
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tvmlite.arith._walk import post_order
@@ -49,16 +49,27 @@ def _callees(function: Function) -> list[str]:
     return [node.name_hint for node in post_order(function) if isinstance(node, GlobalVar)]
 
 
-def _inline_module(mod: IRModule, _: Any) -> IRModule:
-    mod = infer_module(mod)
+def inlined_functions(mod: IRModule, entries: Sequence[str]) -> dict[str, Function]:
+    """The graph functions of a typed module, with calls inlined in `entries` and in all that those call."""
     functions, names_of = dict(mod._graphs()), mod._names_by_function()
     finished: dict[str, Function] = {}
+
+    def callees(caller: Any) -> list[Any]:
+        return [mod._graph(name) for name in (entries if caller is mod else _callees(caller))]
+
     # Callees come first. A function that still calls a global after its turn is part of a recursion.
-    for function in post_order(mod._graph("main"), lambda caller: [mod[name] for name in _callees(caller)]):
+    order: list[Any] = post_order(mod, callees)[:-1]
+    for function in order:
         for name in names_of[function]:
             functions[name] = _inline(function, finished)
             if not _callees(functions[name]):
                 finished[name] = functions[name]
+    return functions
+
+
+def _inline_module(mod: IRModule, _: Any) -> IRModule:
+    mod = infer_module(mod)
+    functions = inlined_functions(mod, ["main"])
     loops = [name for name, _ in mod.items() if name not in functions]
     return infer_module(without_unused(mod._but(functions), ["main", *loops]))
 

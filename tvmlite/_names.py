@@ -165,8 +165,6 @@ _INSTEAD = {
         relay.Prelude relay.RefCreate relay.RefRead relay.RefWrite relay.RefType relay.Match relay.TypeVar
         relay.GlobalTypeVar relay.IncompleteType relay.expr.RefCreate relay.expr.RefRead
         relay.expr.RefWrite runtime.container""",
-    "There are no gradients: tvmlite is for inference.": """relay.op.register_gradient
-        relay.testing.check_grad relay.transform.gradient""",
     "relay.build has one executor and one runtime, and takes no options for them.": "relay.backend",
     "Save a program with astext, and read it with relay.parse.": "ir.load_json ir.save_json",
     "export_library needs no toolchain or library of yours.": """contrib.cc contrib.clang contrib.emcc

@@ -26,6 +26,12 @@ for passes, rtol in (([], 2**-23), (["FastMath"], 4 * 2**-23)):
     found = executor.get_output(0).numpy()
     np.testing.assert_allclose(found, np.log1p(data.astype("float64") ** 2), rtol=rtol)
 np.testing.assert_array_equal(fastmath.bowl(data), found)
+
+finite = data[:5].astype("float64")
+for function in (relay.bowl, relay.fast_bowl):
+    with_slope = relay.transform.gradient(relay.Function([x], function(x)))
+    _, (slope,) = relay.create_executor().evaluate(with_slope)(data)
+    np.testing.assert_allclose(slope.numpy()[:5], 2 * finite / (1 + finite**2), rtol=2**-23)
 """
 WITH_DOMAINS = """
 import numpy as np

@@ -22,6 +22,7 @@ SCHEDULE = "FSchedule"  # (tir.Schedule of a fused group) -> None
 TE_SCHEDULE = "FTVMStrategy"  # (attrs, te tensors of a fused group's results, target) -> te.Schedule
 REFERENCE = "FReference"  # (attrs, arrays, result type) -> array, or tuple of arrays
 LEGALIZE = "FTVMLegalize"  # (attrs, arguments, argument and result types) -> expression, or None
+GRADIENT = "FPrimalGradient"  # (call, gradient of its result) -> a gradient for each argument
 IS_VIEW = "TIsView"  # True if the result is the first argument in another shape
 READS_INSIDE = "TReadsInside"  # The compute rule, if its accesses need no proof or check
 IS_STATEFUL = "TOpIsStateful"  # True if a call must wait until the program runs

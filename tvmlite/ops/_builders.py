@@ -12,7 +12,7 @@ from tvmlite.ops._shape import (
     strided_slice, tile, transpose, zeros, zeros_like,
 )  # fmt: skip
 from tvmlite.ops._spellings import (
-    full, layout_transform, logsumexp, mean_std, mean_variance, take, trilu, variance,
+    collapse_sum_like, full, layout_transform, logsumexp, mean_std, mean_variance, take, trilu, variance,
 )  # fmt: skip
 from tvmlite.ops._tensor import (
     all, any, argmax, argmin, cast, cast_like, clip, copy, elemwise_sum, max, mean, min, prod, reinterpret,

@@ -35,7 +35,7 @@ __all__ = [
     "global_max_pool1d", "global_max_pool2d", "global_max_pool3d", "layer_norm", "leaky_relu", "log_softmax",
     "matmul", "max_pool1d", "max_pool2d", "max_pool3d", "pad", "prelu", "relu", "silu", "softmax", "softplus",
     "upsampling", "conv1d_transpose", "conv2d_transpose", "conv3d_transpose", "depth_to_space", "group_norm",
-    "space_to_depth",
+    "space_to_depth", "cross_entropy", "cross_entropy_with_logits",
 ]  # fmt: skip
 
 
@@ -79,6 +79,16 @@ dropout_raw = _nn(_formulas.dropout, OpPattern.OPAQUE, num_outputs=2)
 def dropout(data: Expr, rate: float = 0.5) -> Expr:
     """Inference only: the data unchanged."""
     return dropout_raw(data, rate)[0]
+
+
+def cross_entropy(predictions: Expr, targets: Expr) -> Expr:
+    """-sum(targets * log(predictions)), over the size of the first axis. Both hold probabilities."""
+    return cross_entropy_with_logits(_tensor.ELEMENTWISE["log"](predictions), targets)
+
+
+def cross_entropy_with_logits(predictions: Expr, targets: Expr) -> Expr:
+    """cross_entropy of predictions that are logarithms already. As in Relay, it applies no log_softmax."""
+    return -_tensor.mean(_tensor.sum(predictions * targets, axis=0, exclude=True))
 
 
 @functools.wraps(_pad)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tvmlite.arith._dims import is_nonnegative
 from tvmlite.arith._dtypes import FLOATS, as_dtype
 from tvmlite.ir._expr import Constant, Expr, Tuple, TupleWrapper, const
 from tvmlite.ops import _shape, _tensor
@@ -45,6 +46,18 @@ def take(data: Expr, indices: Any, axis: Any = None, batch_dims: int = 0, mode: 
 def layout_transform(data: Expr, src_layout: str, dst_layout: str) -> Expr:
     """The transpose from one order of the axes' letters to another."""
     return _shape.transpose(data, layout_order(src_layout, dst_layout))
+
+
+def collapse_sum_like(data: Expr, collapse_type: Expr) -> Expr:
+    """The reverse of a broadcast: `data`, summed over axes until it has the shape of another tensor."""
+    have, want = data.checked_type.shape, collapse_type.checked_type.shape
+    if have == want:
+        return data
+    gained = _shape.broadcast_to(collapse_type, have).checked_type.ndim - len(want)  # This checks the shapes.
+    stretched = [n for n, size in enumerate(want, gained) if size != have[n] and is_nonnegative(1 - size)]
+    data = _tensor.sum(data, stretched, keepdims=True) if stretched else data
+    data = _tensor.sum(data, list(range(gained))) if gained else data
+    return data if data.checked_type.shape == want else _shape.broadcast_to(data, want)
 
 
 def variance(

@@ -19,6 +19,7 @@ from tvmlite.passes._fold_scale_axis import (
     ForwardFoldScaleAxis,
 )
 from tvmlite.passes._fuse_ops import FuseOps
+from tvmlite.passes._gradient import FirstOrderGradient, gradient
 from tvmlite.passes._graph_normal_form import ToGraphNormalForm
 from tvmlite.passes._inline import Inline
 from tvmlite.passes._legalize import Legalize

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tvmlite.ir._op import COMPUTE, LEGALIZE, PATTERN, TE_SCHEDULE, Op, OpPattern, register_op_attr
+from tvmlite.ir._op import COMPUTE, GRADIENT, LEGALIZE, PATTERN, TE_SCHEDULE, Op, OpPattern, register_op_attr
 
 __all__ = [
     "OpPattern",
@@ -10,6 +10,7 @@ __all__ = [
     "register",
     "register_broadcast_schedule",
     "register_compute",
+    "register_gradient",
     "register_injective_schedule",
     "register_legalize",
     "register_pattern",
@@ -39,6 +40,21 @@ def register_pattern(op_name: str, pattern: OpPattern | str, level: int = 10) ->
 def register_legalize(op_name: str, legal_op: Any = None, level: int = 10) -> Any:
     """`legal_op(attrs, inputs, types)` returns what the Legalize pass puts for a call, or None."""
     return register_op_attr(op_name, LEGALIZE, legal_op, level)
+
+
+def register_gradient(op_name: str, fgradient: Any = None, level: int = 10) -> Any:
+    """`fgradient(orig, grad)` returns a list with a gradient for each argument of the call `orig`.
+
+    `grad` is the gradient of the call's result. None stands for zeros. Without `fgradient`, a decorator.
+    """
+
+    def register(rule: Any) -> Any:
+        op = Op.get(op_name)
+        if op._rules.get(GRADIENT, (None, None))[1] == level:
+            op.reset_attr(GRADIENT)
+        return register_op_attr(op_name, GRADIENT, rule, level)
+
+    return register if fgradient is None else register(fgradient)
 
 
 def register_schedule(op_name: str, schedule: Any = None, level: int = 10) -> Any:

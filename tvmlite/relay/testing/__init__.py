@@ -13,12 +13,13 @@ from tvmlite.ir._op import Op
 from tvmlite.ir.transform import InferType, Pass
 from tvmlite.relay.analysis import list_op_freqs
 from tvmlite.relay.testing import layers, mlp, resnet
+from tvmlite.relay.testing._check_grad import check_grad
 from tvmlite.relay.testing._init import create_workload
 from tvmlite.runtime.ndarray import NDArray
 
 __all__ = [
-    "TempOpAttr", "count_ops", "create_workload", "layers", "mlp", "rand", "resnet", "run_infer_type",
-    "run_opt_pass",
+    "TempOpAttr", "check_grad", "count_ops", "create_workload", "layers", "mlp", "rand", "resnet",
+    "run_infer_type", "run_opt_pass",
 ]  # fmt: skip
 
 

@@ -22,6 +22,7 @@ from tvmlite.passes import (
     DefuseOps,
     EliminateCommonSubexpr,
     FastMath,
+    FirstOrderGradient,
     FoldConstant,
     FoldScaleAxis,
     ForwardFoldScaleAxis,
@@ -36,6 +37,7 @@ from tvmlite.passes import (
     SimplifyInference,
     ToANormalForm,
     ToGraphNormalForm,
+    gradient,
 )
 
 __all__ = [
@@ -48,6 +50,7 @@ __all__ = [
     "DefuseOps",
     "EliminateCommonSubexpr",
     "FastMath",
+    "FirstOrderGradient",
     "FoldConstant",
     "FoldScaleAxis",
     "ForwardFoldScaleAxis",
@@ -71,5 +74,6 @@ __all__ = [
     "ToANormalForm",
     "ToGraphNormalForm",
     "function_pass",
+    "gradient",
     "module_pass",
 ]

@@ -71,7 +71,7 @@ from tvm.relay.analysis import Feature
 from tvm.relay.backend import Executor
 from tvm.relay.nn import deformable_conv2d
 from tvm.relay.quantize import quantize
-from tvm.relay.testing import check_grad, run_infer_type
+from tvm.relay.testing import mobilenet, run_infer_type
 from tvm.relay.transform import ToMixedPrecision
 from tvm.script import tir as T
 assert run_infer_type(relay.const(1)).checked_type == relay.scalar_type("int32")
@@ -93,7 +93,7 @@ for use in sys.argv[1:]:
         "isinstance(1, Executor)": "relay.backend",
         "deformable_conv2d(1, 2)": "relay.op.nn.deformable_conv2d",
         "quantize[0]": "relay.quantize",
-        "check_grad(None)": "relay.testing.check_grad",
+        "mobilenet.get_workload()": "relay.testing.mobilenet",
         "ToMixedPrecision()": "relay.transform.ToMixedPrecision",
     }
     lines = subprocess.check_output([sys.executable, "-c", script, *uses], text=True).splitlines()

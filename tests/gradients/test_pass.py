@@ -103,8 +103,9 @@ def test_symbolic_sizes_that_are_only_assumed_equal(build):
 
 def test_an_empty_batch():
     x, w = relay.var("x", shape=("n", 4), dtype="float64"), vector("w")
-    dx, dw = gradients(relay.Function([x, w], relay.nn.layer_norm(x, w, w)), np.zeros((0, 4)), X)
-    assert dx.shape == (0, 4) and dw.tolist() == [0] * 4
+    padded = relay.nn.pad(relay.nn.layer_norm(x, w, w), [(1, 1), (0, 0)], 3)
+    dx, dw = gradients(relay.Function([x, w], padded * w), np.zeros((0, 4)), X)
+    assert dx.shape == (0, 4) and dw.tolist() == [6] * 4
 
 
 def test_a_gradient_has_a_gradient():

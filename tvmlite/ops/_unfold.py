@@ -17,7 +17,7 @@ from typing import Any
 
 from tvmlite import ops as op
 from tvmlite.arith import _expr as scalar
-from tvmlite.arith._dims import Size, product
+from tvmlite.arith._dims import Size, is_nonnegative, product
 from tvmlite.arith._dtypes import FLOATS
 from tvmlite.arith._functions import FUNCTIONS
 from tvmlite.arith._walk import post_order
@@ -136,6 +136,15 @@ def _grouped(value: Expr, *groups: Sequence[int]) -> Expr:
     return _reshaped(value, [product(shape[axis] for axis in group) for group in groups])
 
 
+def _rows(table: Expr, offsets: Expr) -> Expr:
+    """Rows of a matrix. An offset may lie outside it, where a branch does not choose what is read."""
+    if not is_nonnegative(table.checked_type.shape[0] - 1):  # Even then, there must be a row to read.
+        spare = op.zeros((1, table.checked_type.shape[1]), table.checked_type.dtype)
+        table = op.concatenate([table, spare])
+    inside = op.minimum(op.maximum(offsets, 0), _size(table.checked_type.shape[0] - 1))
+    return op.gather_nd(table, _grouped(inside, [], _loops_in(inside)))
+
+
 class _Loops:
     """One stage of a compute. Each scalar in it becomes a tensor with an axis for each loop, or with none."""
 
@@ -214,18 +223,16 @@ class _Loops:
         if not indices:
             is_in_place = all(loop == axis for loop, axis in whole.items()) and len(shape) == len(self.shape)
             return source if is_in_place else self.spread(source, list(whole))
-        # The other axes are merged into one, from which a gather takes whole rows.
+        # A loop that is part of an index cannot also stay an axis of its own.
         for loop in {loop for index in indices.values() for loop in _loops_in(index)} & whole.keys():
             indices[whole.pop(loop)] = positions(self.shape, loop)
+        # The indexed axes are merged into one, from which a gather takes whole rows.
         first, *others = indices
-        offset, rows = indices[first], shape[first]
+        offset = indices[first]
         for axis in others:
-            offset, rows = offset * _size(shape[axis]) + indices[axis], rows * shape[axis]
-        # On the side of a branch that is not chosen, an index may lie outside.
-        offset = op.minimum(op.maximum(offset, 0), _size(rows - 1))
-        table = _grouped(source, list(indices), list(whole.values()))
-        gathered = op.gather_nd(table, _grouped(offset, [], _loops_in(offset)))
-        return self.spread(gathered, [*_loops_in(offset), *whole])
+            offset = offset * _size(shape[axis]) + indices[axis]
+        rows = _rows(_grouped(source, list(indices), list(whole.values())), offset)
+        return self.spread(rows, [*_loops_in(offset), *whole])
 
     def product_of(self, a: Expr, b: Expr, reduced: Sequence[int]) -> tuple[Expr, list[int]]:
         """a * b, and the loops that are still to be summed. A matmul sums some without storing each term."""

@@ -40,8 +40,11 @@ bench: $(VENV)/.installed-bench
 
 MINUTES ?= 10
 SEED ?= 1
+FUZZERS ?= graphs onnx text schedules
 fuzz: $(VENV)/.installed-test
-	"$(BIN)/python" tests/random_graphs.py --seed $(SEED) --minutes $(MINUTES)
+	status=0; for each in $(FUZZERS); do \
+		"$(BIN)/python" tests/random_$$each.py --seed $(SEED) --minutes $(MINUTES) || status=1; \
+	done; exit $$status
 
 # The kernels' tests, on a copy of the tree that is built with other flags: $(call elsewhere,ENVIRONMENT)
 KERNEL_TESTS ?= tests/backend tests/loops tests/approx/test_fastmath.py tests/core/test_runtime.py
@@ -60,8 +63,8 @@ sanitize: $(VENV)/.installed-test
 clang: $(VENV)/.installed-test
 	$(call elsewhere,CC=clang)
 
-packaging: $(VENV)/.installed-test
-	PYTHON="$(BIN)/python" bash tests/check_packaging.sh $(ROUTES)
+packaging:
+	PYTHON="$(PYTHON)" bash tests/check_packaging.sh $(ROUTES)
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tvmlite needs Python 3.11 or later: make PYTHON=python3.11")'

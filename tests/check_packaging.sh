@@ -13,7 +13,8 @@ for route in ${*:-folder wheel git}; do
     case $route in
         folder) package=./clone ;;
         # With no flags, build makes an sdist, and then the wheel from that.
-        wheel) "$python" -m build --outdir dist clone >build.log 2>&1 || { cat build.log; exit 1; }
+        wheel) "$python" -m venv tools && tools/bin/pip install --quiet --no-compile build
+               tools/bin/python -m build --outdir dist clone >build.log 2>&1 || { cat build.log; exit 1; }
                package=$(echo dist/*.whl) ;;
         git) package="git+file://$scratch/clone" ;;
         *) echo "unknown route $route: use folder, wheel or git" >&2; exit 2 ;;

@@ -7,13 +7,14 @@ import far more than they use on a CPU. Using it is the error.
 
 import importlib
 import importlib.util
+import re
 import sys
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from tvmlite._messages import did_you_mean
+from tvmlite._messages import nearest
 from tvmlite.errors import UnsupportedError
 
 _LAZY_MODULES = """approx compat distributed meta_schedule onnx_backend parser relax script testing tune
@@ -114,6 +115,10 @@ _PLACES = {name: name for name in _LAZY_MODULES.split()} | {
 _PLACES |= {f"relay.{name}": f"ir.transform:{name}" for name in _PASS_MANAGER.split()}
 # Until 2020, tensor expressions were written straight from `tvm`.
 _PLACES |= {name: f"te:{name}" for name in _FIRST_IN_TVM.split()}
+# Modules that programs know by another path than their real one.
+_USUAL_PATHS = ("instrument", "nd", "relay.annotation", "relay.image", "relay.nn", "transform")
+_IMPORTED_ALONE = re.compile(r"^tvm\.(?=(relay|relax|te|tir|topi)\b)")
+_LOOP_PACKAGES = ("te", "tir", "topi")  # Their functions work on one another's values.
 
 # What to do instead, and the names that it answers.
 _INSTEAD = {
@@ -207,16 +212,60 @@ class _Placeholder(ModuleType):
     __getattr__ = __call__ = __getitem__ = __instancecheck__ = __mro_entries__ = _refuse
 
 
-def attach(module_name: str) -> None:
-    """Let a module answer for its names in the tables."""
-    module = sys.modules[module_name]
+def _namespaces() -> dict[str, list[str]]:
+    """The public modules that are loaded, each by its usual path, with their names."""
+    found = {
+        name.replace("tvmlite", "tvm", 1): vars(module)["__all__"]
+        for name, module in list(sys.modules.items())
+        if _is_public(name) and "__all__" in vars(module)
+    }
+    usual = {f"tvm.{_PLACES[name]}": f"tvm.{name}" for name in _USUAL_PATHS}
+    return {_IMPORTED_ALONE.sub("", usual.get(path, path)): names for path, names in found.items()}
+
+
+def _is_public(name: str) -> bool:
+    """Whether this entry of `sys.modules` is one of our public modules, under its real name."""
+    is_ours = name.partition(".")[0] == "tvmlite" and "._" not in name
+    return is_ours and type(sys.modules[name]) is ModuleType and sys.modules[name].__name__ == name
+
+
+def _suggestion(module: ModuleType, attribute: str) -> str:
+    """The same name in another module, the nearest first; or else a similar name in this package."""
+    package = [*module.__name__.split("."), "tvm"][1]
+    paths = [f"{path}.{name}" for path, names in _namespaces().items() for name in names]
+    kin = (package, *_LOOP_PACKAGES) if package in _LOOP_PACKAGES else (package,)
+    ranks = {name: kin.index(name) for name in kin}
+    paths.sort(key=lambda path: (ranks.get(path.partition(".")[0], len(kin)), path.count("."), path))
+    if same := next((path for path in paths if path.endswith(f".{attribute}")), None):
+        return f" Did you mean {same}?"
+    near = {path.rpartition(".")[2]: path for path in reversed(paths) if path.startswith(f"{package}.")}
+    near |= {name: repr(name) for name in module.__all__}
+    return f" Did you mean {near[found]}?" if (found := nearest(attribute, near)) else ""
+
+
+def attach(package_name: str) -> None:
+    """Let a module, and the public ones loaded below it, answer for their names in the tables."""
+    parents = {f"tvmlite.{name}".rpartition(".")[0] for name in (*_PLACES, *_ABSENT)}
+    for name, module in list(sys.modules.items()):
+        if f"{name}.".startswith(f"{package_name}.") and _is_public(name):
+            if "__getattr__" not in vars(module):
+                _add_hooks(module)
+            if name in parents:  # Python asks the finder only for names below a package.
+                vars(module).setdefault("__path__", [])
+
+
+def _add_hooks(module: ModuleType) -> None:
+    module_name = module.__name__
 
     def __getattr__(attribute: str) -> Any:
         name = f"{module_name}.{attribute}".removeprefix("tvmlite.")
         if name not in _PLACES:
             _refuse_if_absent(name)
-            hint = "" if attribute.startswith("_") else did_you_mean(attribute, module.__all__)
-            raise AttributeError(f"module {module_name!r} has no attribute {attribute!r}.{hint}")
+            hint = "" if attribute.startswith("_") else _suggestion(module, attribute)
+            # With a name and no object, the error gets no second guess from Python's traceback.
+            raise AttributeError(
+                f"module {module_name!r} has no attribute {attribute!r}.{hint}", name=attribute
+            )
         path, _, member = _PLACES[name].partition(":")
         found = importlib.import_module(f"tvmlite.{path}")
         return getattr(found, member) if member else found
@@ -226,7 +275,6 @@ def attach(module_name: str) -> None:
         return sorted({*vars(module), *module.__all__})
 
     vars(module).update(__getattr__=__getattr__, __dir__=__dir__)
-    vars(module).setdefault("__path__", [])  # Python asks the finder only for names below a package.
 
 
 @dataclass
@@ -269,9 +317,7 @@ class _Finder:
 
 
 def install() -> None:
-    """Add the finder, and `attach` each loaded module that the tables name. A lazy one attaches itself."""
+    """Add the finder, and `attach` each module that is loaded. A lazy one attaches itself."""
     # It must come first, or Python would load a second copy of a module from its package's folder.
     sys.meta_path.insert(0, _Finder)
-    parents = {f"tvmlite.{name}".rpartition(".")[0] for name in (*_PLACES, *_ABSENT)}
-    for parent in parents & sys.modules.keys():
-        attach(parent)
+    attach("tvmlite")

@@ -8,7 +8,6 @@ In float64, a function that has no fast kernel is the exact op.
 array([-0.        ,  0.46211717,  1.        ], dtype=float32)
 """
 
-import functools
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -20,7 +19,7 @@ from tvmlite.arith import _intrinsics
 from tvmlite.arith._dtypes import NUMPY_FLOATS, in_words
 from tvmlite.errors import InputError
 from tvmlite.ir._arrays import as_array, refuse_masked
-from tvmlite.mathlib._definitions import DEFINITIONS, Definition
+from tvmlite.mathlib._definitions import DEFINITIONS, Definition, cached_by_name
 from tvmlite.mathlib._prebuilt import COMPUTED_IN, converted, run
 from tvmlite.mathlib._scalar_kernel import default_kernel
 
@@ -43,7 +42,7 @@ def _on_arrays(definition: Definition) -> Callable[..., np.ndarray]:
     return function
 
 
-@functools.cache
+@cached_by_name
 def _kernel(function: str, type_code: str) -> Any:
     return default_kernel(function, COMPUTED_IN[type_code].name)
 

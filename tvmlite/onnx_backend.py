@@ -12,6 +12,7 @@ import numpy as np
 
 from tvmlite import relay
 from tvmlite._extras import require_extra
+from tvmlite._messages import listed
 from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.ir._arrays import as_array
 from tvmlite.ir._module import IRModule
@@ -48,6 +49,9 @@ class BackendRep(onnx.backend.base.BackendRep):
         self._by_shape: list[str] = []
         self._import = functools.lru_cache(_PROGRAMS_REMEMBERED)(self._imported)
         self._runner = functools.lru_cache(_PROGRAMS_REMEMBERED)(self._new_runner)
+
+    def __repr__(self) -> str:
+        return f"<prepared ONNX model ({listed(self._types)}) -> ({listed(self._outputs._fields)})>"
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """The outputs, by position or by name, for a list of inputs or a mapping from their names."""

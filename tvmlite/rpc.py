@@ -20,6 +20,9 @@ class LocalSession:
     def __init__(self) -> None:
         self._folder = TempDirectory()
 
+    def __repr__(self) -> str:
+        return f"<local session in {self._folder.temp_dir!r}>"
+
     def upload(self, data: str | os.PathLike[str], target: str | None = None) -> None:
         """Copy the file `data` into the session's temporary folder, under the name `target` if given."""
         shutil.copyfile(data, self._folder.relpath(os.path.basename(target or data)))

@@ -65,17 +65,30 @@ compiled = relay.build(relay.transform.FastMath()(mod), "llvm")
 np.testing.assert_array_equal(compiled.run(x=data)[0], fastmath.doubling(data))
 """
 SAME_NAME = """
-import numpy as np
-from tvmlite import approx, relay
+import numpy as np, pytest
+import tvmlite as tvm
+from tvmlite import approx, fastmath, relay
 
-@approx.define("{0}*exp(x)", limits=(0 * {0}, {0} * np.inf))
-def scaled(steps, x):
-    return steps.exp(x) * {0}
+assert all(tvm.ir.Op.get(name)._built_in_as for name in tvm.ir.Op.list_op_names())
 
-x = relay.var("x", shape=(2,))
-executor = relay.build(relay.Function([x], relay.scaled(x)), "llvm")["default"]()
-executor.run(x=np.float32([0, 0]))
-print(executor.get_output(0).numpy()[0])
+def define(factor, claimed):
+    @approx.define(f"{claimed}*exp(x)", limits=(0 * claimed, claimed * np.inf))
+    def scaled(steps, x):
+        return steps.exp(x) * factor
+
+values = np.float32([0, 1])
+for factor in (1.0, -1.0):
+    define(factor, factor)
+    if factor == 1:
+        mod = tvm.IRModule.from_expr(relay.scaled(relay.var("x", shape=(2,))))
+    else:
+        with pytest.raises(tvm.errors.InputError, match="do not compute"):
+            define(1.0, -1.0)
+    fast = relay.transform.FastMath()(mod)
+    results = [relay.create_executor("debug", each).evaluate()(values).numpy() for each in (mod, fast)]
+    for result in (*results, fastmath.scaled(values), relay.build(mod).run(values)[0]):
+        np.testing.assert_allclose(result, factor * np.exp(values), rtol=1e-6)
+assert relay.__all__.count("scaled") == 1 and relay.scaled.__doc__ == "-1.0*exp(x)."
 """
 
 
@@ -93,8 +106,8 @@ def test_a_defined_function_keeps_to_its_domain_and_poles():
     assert output_of(WITH_DOMAINS) == ""
 
 
-def test_the_cache_does_not_confuse_two_definitions_of_one_name():
-    assert [output_of(SAME_NAME.format(factor)) for factor in (1.0, -1.0)] == ["1.0", "-1.0"]
+def test_no_cache_confuses_two_definitions_of_one_name():
+    assert output_of(SAME_NAME) == ""
 
 
 @pytest.mark.parametrize(

@@ -228,7 +228,7 @@ def test_users_ops_in_both_styles_run_fold_and_fuse():
     assert lib.lib.function_names() == ["tvmgen_default_fused_test_scale_test_halve_add"]
     assert lib.run([1, 2])[0].tolist() == run(function, [1, 2]).numpy().tolist() == [11, 14]
     with pytest.raises(InputError, match="already registered"):
-        relay.op.op.register("test.scale")
+        relay.op.op.register("add")
 
 
 def test_a_parameter_of_one_function_can_be_free_outside_it():

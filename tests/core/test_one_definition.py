@@ -84,7 +84,7 @@ fast = relay.parse(relay.transform.FastMath()(tvm.IRModule.from_expr(doubled(rel
 assert "tvmlite.fast_log(%x)" in str(fast)
 result = relay.create_executor("debug", fast).evaluate()(abs(values)).numpy()
 np.testing.assert_allclose(result, 2 * np.log(abs(values)), rtol=1e-14)
-for name in ("fast_log", "add"):
+for name in ("tvmlite.fast_log", "add"):
     with pytest.raises(tvm.errors.InputError, match="already registered"):
         relay.op.define(name, lambda data: data)
 

@@ -152,7 +152,7 @@ def test_an_error_shows_the_users_line():
     ("body", "message"),
     [
         ("y = R.relu(x)", "Did you mean R.nn.relu"),
-        ("y = R.mutliply(x, x)", "Did you mean 'multiply'"),
+        ("y = R.mutliply(x, x)", "Did you mean R.multiply"),
         ("y: R.Tensor((3,), 'float32') = x + x", r"expected Tensor\[\(3\)"),
         ("y: R.Tensor(dtype='int32') = x", "expected a tensor of int32"),
         ("y: R.Tensor(('2 +',), 'float32') = x", "is not a size"),

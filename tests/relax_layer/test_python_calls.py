@@ -67,7 +67,7 @@ def test_mistakes_with_registered_functions_are_named():
     assert tvm.get_global_func("test.sort") is sort
     assert tvm.get_global_func("test.absent", allow_missing=True) is None
     with pytest.raises(InputError, match="override=True"):
-        tvm.register_func("test.sort", sort)
+        tvm.register_func("test.sort", sort, override=False)
     tvm.register_func("test.returns", lambda a, out: a.numpy() + 1, override=True)
     with pytest.raises(InputError, match="must write it into its last argument"):
         relay.create_executor().evaluate(calling("test.returns", relax.const(X)))

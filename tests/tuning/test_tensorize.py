@@ -136,7 +136,7 @@ def test_registration_is_checked():
         tir.TensorIntrin.get("test").desc is desc and tir.TensorIntrin.get("none", allow_missing=True) is None
     )
     with pytest.raises(InputError, match="override=True"):
-        tir.TensorIntrin.register("test", desc, desc)
+        tir.TensorIntrin.register("test", desc, desc, override=False)
     with pytest.raises(InputError, match="but the implementation"):
         register(desc, accumulating(4, 4, 3))
     sch, _, inner = tiled(product())

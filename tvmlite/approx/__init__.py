@@ -49,6 +49,7 @@ def define(
     `limits` are the values at minus and plus infinity. Outside the closed `domain` the function is NaN, and
     `poles` maps inputs to their infinite results. Two float32 kernels are derived and proven: one within
     1 ULP, and one for FastMath. The name then works wherever `exp` does: `relay.name`, `te.name` and so on.
+    A function that you added earlier under that name is replaced.
     Raises InputError if the steps are not the expression, or if their error has no bound.
     """
     facts = {

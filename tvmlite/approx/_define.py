@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,7 @@ from tvmlite.arith._expr import Expr
 from tvmlite.errors import InputError
 from tvmlite.mathlib import _tiers
 from tvmlite.mathlib._builder import Builder
-from tvmlite.mathlib._definitions import DEFINITIONS, Definition
+from tvmlite.mathlib._definitions import DEFINITIONS, Definition, set_definition
 from tvmlite.mathlib._identity import identity_holds
 from tvmlite.mathlib._parse import parse
 from tvmlite.mathlib._record import Approximation
@@ -24,6 +25,7 @@ from tvmlite.mathlib._record import Approximation
 _U = unit_roundoff("float32")
 _EVERYWHERE = (-math.inf, math.inf)
 _FINITE = (float(np.finfo("float32").min), float(np.finfo("float32").max))
+_versions = Counter[Any]()  # How many definitions of each name have been tried.
 
 
 def add_function(write: Callable[[Steps, Expr], Expr], expression: str, **facts: Any) -> None:
@@ -45,7 +47,9 @@ def add_function(write: Callable[[Steps, Expr], Expr], expression: str, **facts:
             k.expect(low, high)
         return result
 
-    form.__name__ = f"steps_of_{name}"
+    # A record names its form, and the coefficients of an earlier definition do not fit these steps.
+    _versions[name] += 1
+    form.__name__ = f"steps_of_{name}" + (f"_{_versions[name]}" if name in DEFINITIONS else "")
     description = (inspect.getdoc(write) or f"{expression}.").partition("\n")[0]
     definition = Definition(
         str(name), expression, description, form, correctly_rounded=False, is_in_libm=False, **facts
@@ -58,11 +62,12 @@ def add_function(write: Callable[[Steps, Expr], Expr], expression: str, **facts:
 
 @contextlib.contextmanager
 def _on_trial(definition: Definition) -> Iterator[None]:
-    DEFINITIONS[definition.name] = definition
+    earlier = DEFINITIONS.get(definition.name)
+    set_definition(definition.name, definition)
     try:
         yield
     finally:
-        del DEFINITIONS[definition.name]
+        set_definition(definition.name, earlier)
 
 
 def _proven_tiers(definition: Definition) -> tuple[Approximation, Approximation]:

@@ -66,6 +66,9 @@ class Steps:
         """Both are computed. There is no branch."""
         return select(condition, if_true, if_false)
 
+    def __repr__(self) -> str:
+        return f"<steps of a kernel that computes in {self._builder.precision}>"
+
 
 def steps_on(builder: Builder) -> Steps:
     steps = Steps()

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tvmlite._messages import shortened
 from tvmlite.arith import _dims, _intrinsics
 from tvmlite.arith._dims import Size
 from tvmlite.arith._dtypes import (
@@ -29,6 +30,7 @@ from tvmlite.arith._walk import post_order
 from tvmlite.errors import TypeCheckError
 
 _KIND_NAMES = {"f": "floats", "i": "signed integers", "u": "unsigned integers", "b": "bool"}
+_SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", **_intrinsics.COMPARISONS}
 
 in_formula = ContextVar("in_formula", default=False)  # Whether te.compute is calling the user's function.
 
@@ -72,6 +74,13 @@ class Expr:
         dtype = as_dtype(dtype)
         return self if dtype == self.dtype else Cast((self,), dtype)
 
+    def __repr__(self) -> str:
+        """A sketch, cut short if it is long. TVMScript's printer gives the text that parses back."""
+        texts: dict[Expr, str] = {}
+        for node in post_order(self):
+            texts[node] = shortened(_sketch(node, [texts[child] for child in node.children]))
+        return texts[self]
+
     def __neg__(self) -> Expr:
         return Index(-self.size) if isinstance(self, Index) else apply("negative", self)
 
@@ -97,14 +106,14 @@ class Expr:
     __eq__, __ne__ = _equality("equal", if_same=True), _equality("not_equal", if_same=False)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Const(Expr):
     value: Any  # A NumPy scalar.
     dtype: str
     children = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Index(Expr):
     """Arithmetic on loop indices and sizes, kept as a polynomial so that it simplifies."""
 
@@ -113,7 +122,7 @@ class Index(Expr):
     children = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Axis(Index):
     """A loop index that runs over `extent` values."""
 
@@ -123,7 +132,7 @@ class Axis(Index):
     reduces: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Load(Expr):
     """An element of a tensor or of a buffer, by its indices."""
 
@@ -140,7 +149,7 @@ class Load(Expr):
         return self.children
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Apply(Expr):
     children: tuple[Expr, ...]
     dtype: str
@@ -163,7 +172,7 @@ class Apply(Expr):
         return SimpleNamespace(name=f"tir.{self.name}")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cast(Expr):
     """The operand's value in another dtype; with `bitwise`, its bits."""
 
@@ -172,7 +181,7 @@ class Cast(Expr):
     bitwise: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Branch(Expr):
     """`then if condition else otherwise`. Only the side that is chosen is evaluated."""
 
@@ -180,7 +189,7 @@ class Branch(Expr):
     dtype: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reduce(Expr):
     children: tuple[Expr, ...]
     dtype: str
@@ -190,6 +199,36 @@ class Reduce(Expr):
     @property
     def identity(self) -> Expr:
         return identity_of(self.combiner, self.dtype)
+
+
+def _sketch(node: Expr, operands: Sequence[str]) -> str:
+    joined = ", ".join(operands)
+    match node:
+        case Const():
+            return str(node.value)
+        case Axis():
+            return node.name
+        case Index():
+            return str(node.size)
+        case Load():
+            return f"{getattr(node.source, 'name', node.source)}[{joined}]"
+        case Apply() if node.name in _SYMBOLS:
+            grouped = (f"({text})" if _is_compound(x) else text for x, text in zip(node.children, operands))
+            return f" {_SYMBOLS[node.name]} ".join(grouped)
+        case Apply():
+            return f"{node.name}({joined})"
+        case Reduce():
+            name = {"add": "sum", "multiply": "prod"}.get(node.combiner, node.combiner[:3])
+            return f"{name}({joined}, axis=[{', '.join(axis.name for axis in node.axes)}])"
+        case Cast():
+            return f"{'reinterpret_' * node.bitwise}{node.dtype}({joined})"
+    return f"if_then_else({joined})"
+
+
+def _is_compound(node: Expr) -> bool:
+    if isinstance(node, Index):
+        return isinstance(node.size, _dims.Dim) and _dims.as_atom(node.size) is None
+    return isinstance(node, Apply) and node.name in _SYMBOLS
 
 
 def identity_of(combiner: str, dtype: str) -> Expr:

@@ -18,6 +18,9 @@ class TempDirectory:
         self.temp_dir = os.path.abspath(custom_path or tempfile.mkdtemp(prefix="tvmlite-"))
         self.remove = weakref.finalize(self, shutil.rmtree, self.temp_dir, ignore_errors=True)
 
+    def __repr__(self) -> str:
+        return f"<temporary directory {self.temp_dir!r}>"
+
     @property
     def path(self) -> Path:
         """The directory itself."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tvmlite._extras import require_extra
+from tvmlite._messages import listed
 from tvmlite.arith._dims import Size, substitute
 from tvmlite.distributed._propagate import PropagateSharding
 from tvmlite.distributed._shipping import Shipment, run_shard
@@ -41,6 +42,10 @@ class ShardedModule:
         self.plugin_name: str | None = None  # After `persist`: for the client's `unregister_worker_plugin`.
         self._size = sharding.split_size
         self._threads = threads_per_task
+
+    def __repr__(self) -> str:
+        axes = listed(f"{name} along {axis}" for name, axis in self.input_axes.items() if axis is not None)
+        return f"<sharded module {self.module._plan.interface()}, which splits {axes}>"
 
     @functools.cached_property
     def _delivery(self) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tvmlite._messages import did_you_mean
+from tvmlite._messages import did_you_mean, listed
 from tvmlite.driver._build import build
 from tvmlite.driver._interpreter import Runner, runner
 from tvmlite.driver._lower import NeedsInterpreter
@@ -34,6 +34,11 @@ class Executor:
     def __init__(self, kind: str, mod: IRModule) -> None:
         self._kind = kind
         self.mod = mod
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self._kind} executor of {listed(f'@{name}' for name, _ in self.mod.items()) or 'no module'}>"
+        )
 
     def evaluate(
         self, expr: Expr | TupleWrapper | None = None, binds: Mapping[Var, Any] | None = None

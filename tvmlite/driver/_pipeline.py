@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from tvmlite import passes
+from tvmlite._messages import did_you_mean
 from tvmlite.driver._lower import lower_main, scheduled
 from tvmlite.driver._plan import Graph, plan_graph, with_instances
 from tvmlite.driver._sources import scheduled_code_of
 from tvmlite.driver._state import find_growths
 from tvmlite.errors import InputError
+from tvmlite.ir._context import PassContext, build_pass_names, register_config
 from tvmlite.ir._declared import with_known_sizes
 from tvmlite.ir._expr import Constant, Function, Var
 from tvmlite.ir._infer import infer_expr
 from tvmlite.ir._module import IRModule, as_module
 from tvmlite.ir._traversal import replace
 from tvmlite.ir._types import TensorType
-from tvmlite.ir.transform import Sequential
+from tvmlite.ir.transform import Pass, Sequential
 from tvmlite.passes._fuse_ops import fuse
 from tvmlite.runtime._code import Code
 from tvmlite.runtime._inputs import bind_sizes, checked_array, unknown_input
@@ -42,7 +44,7 @@ def bind_params_by_name(func: Function, params: Mapping[str, Any]) -> Function:
             declared.append((param.name_hint, type_, value.shape))
         constants[param] = Constant(value)
     kept = [param for param in func.params if param not in constants]
-    bound = Function(kept, replace(func.body, constants), func.ret_type, attrs=func.attrs)
+    bound = Function(kept, replace(func.body, constants), func.ret_type, attrs=func.attrs)._for(func)
     return with_known_sizes(bound, bind_sizes(declared))
 
 
@@ -54,26 +56,58 @@ def module_with_params(mod: Any, params: Mapping[str, Any] | None) -> IRModule:
     return module
 
 
+def _own_passes() -> list[Pass]:
+    return [
+        passes.Legalize(),
+        passes.SimplifyInference(),
+        passes.EliminateCommonSubexpr(),
+        passes.CombineParallelDense(),
+        passes.FoldConstant(),
+        passes.FoldScaleAxis(),
+        passes.SimplifyExpr(),
+        passes.CanonicalizeOps(),
+        passes.AlterOpLayout(),
+        passes.FastMath(),
+        passes.FoldConstant(),
+        passes.QuantizeWeights(),
+        passes.IntegerProductsInFloats(),
+        passes.PackWeights(),
+        passes.FuseOps(),
+    ]
+
+
+_ADDED = "relay.add_pass"
+register_config(
+    _ADDED, list, (), "Your own passes over graphs, as pairs such as ('before FuseOps', my_pass)."
+)
+build_pass_names.update(["InferType", "Inline", *(each.info.name for each in _own_passes())])
+
+
 def _pipeline() -> Sequential:
-    return Sequential(
-        [
-            passes.Legalize(),
-            passes.SimplifyInference(),
-            passes.EliminateCommonSubexpr(),
-            passes.CombineParallelDense(),
-            passes.FoldConstant(),
-            passes.FoldScaleAxis(),
-            passes.SimplifyExpr(),
-            passes.CanonicalizeOps(),
-            passes.AlterOpLayout(),
-            passes.FastMath(),
-            passes.FoldConstant(),
-            passes.QuantizeWeights(),
-            passes.IntegerProductsInFloats(),
-            passes.PackWeights(),
-            passes.FuseOps(),
-        ]
-    )
+    """Our passes, and among them those that the context adds."""
+    own = _own_passes()
+    # A pass may run twice. "before" means its first run, and "after" its last.
+    gaps = {f"before {each.info.name}": number for number, each in reversed(list(enumerate(own)))}
+    gaps |= {f"after {each.info.name}": number + 1 for number, each in enumerate(own)}
+    added: list[list[Pass]] = [[] for _ in range(len(own) + 1)]
+    for entry in PassContext.current().setting(_ADDED):
+        match entry:
+            case (str(place), Pass() as users) if place in gaps:
+                added[gaps[place]].append(users)
+            case (str(place), Pass()):
+                names = ", ".join(dict.fromkeys(each.info.name for each in own))
+                raise InputError(
+                    f"{_ADDED} has no place {place!r}.{did_you_mean(place, gaps)} "
+                    f"Write 'before' or 'after', and one of: {names}."
+                )
+            case _:
+                raise InputError(
+                    f"{_ADDED} takes pairs of a place and a pass, as [('before FuseOps', my_pass)], not "
+                    f"{entry!r}. If that is a class or a factory, call it to make the pass."
+                )
+    if any(added[:-1]):  # They may bring back the lets and calls that lowering needs gone.
+        own[-1].info.required.insert(0, "Inline")
+    return Sequential([*(x for before, each in zip(added, own) for x in (*before, each)), *added[-1]])
 
 
 def run_passes(mod: Any, params: Mapping[str, Any] | None) -> tuple[IRModule, IRModule]:

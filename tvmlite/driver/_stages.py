@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tvmlite import ops as op
+from tvmlite._messages import counted, listed
 from tvmlite.arith._dims import Dim, symbols_in
 from tvmlite.arith._walk import post_order
 from tvmlite.driver._build import build
@@ -132,6 +133,10 @@ class StagedModule:
         }
         self._run = runner(infer_module(IRModule({"main": outer})), compiled)
         self._names = [param.name_hint for param in outer.params]
+
+    def __repr__(self) -> str:
+        stages = counted(len(self.stages), "compiled stage")
+        return f"<module of {stages}, which calls {listed(self.python_calls)}>"
 
     def run(self, /, *args: Any, **kwargs: Any) -> Sequence[np.ndarray]:
         return self._run(match_arguments(self._names, args, kwargs))

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tvmlite._messages import counted
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
 from tvmlite.errors import FormatError, InputError, ScheduleError
@@ -77,6 +78,9 @@ class TuningFile:
         self._cpus = {} if allow_missing and not self.path.exists() else _read(self.path)
         self._records = self._cpus.get(this_cpu(), {})
         self._changed: set[str] = set()
+
+    def __repr__(self) -> str:
+        return f"<tuning file {str(self.path)!r}, with {counted(len(self._records), 'record')} for this CPU>"
 
     def _find(self, function: PrimFunc) -> Record | None:
         return self._records.get(_key_of(function))

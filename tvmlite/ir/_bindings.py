@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from tvmlite._messages import abridged
 from tvmlite.arith._walk import post_order
 from tvmlite.ir._expr import Call, Constant, Expr, GlobalVar, If, Let, Tuple, Var
 from tvmlite.ir._infer import infer_expr
@@ -73,10 +74,10 @@ class VarBinding:
     def __repr__(self) -> str:
         steps = [
             line
-            for line in repr(self.value).partition("\n\n")[0].split("\n")
+            for line in str(self.value).partition("\n\n")[0].split("\n")
             if not line.startswith("free_var")
         ]
-        return f"%{self.var.name_hint}: {self.var.checked_type} = " + "\n".join(steps)
+        return abridged(f"%{self.var.name_hint}: {self.var.checked_type} = " + "\n".join(steps))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +85,9 @@ class DataflowBlock:
     """Steps without side effects, in an order in which they can run."""
 
     bindings: list[VarBinding]
+
+    def __repr__(self) -> str:
+        return abridged("\n".join(map(repr, self.bindings)))
 
 
 def as_blocks(body: Expr) -> tuple[list[DataflowBlock], Expr]:

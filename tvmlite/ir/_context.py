@@ -16,6 +16,8 @@ from tvmlite.errors import InputError
 
 # Every name that a pass has been given, to catch misspellings in required_pass and disabled_pass.
 known_pass_names: set[str] = set()
+# Those that a build runs. A context may well require one for a build that it does not come to.
+build_pass_names: set[str] = set()
 
 # Relay programs often disable these. There is nothing to disable here, which is what they asked for.
 _ABSENT_RELAY_PASSES = frozenset(
@@ -68,6 +70,7 @@ class PassContext:
         self.instruments = list(instruments or ())
         self.config = MappingProxyType({key: _checked(key, value) for key, value in (config or {}).items()})
         self._warned: set[str] = set()
+        self._met: set[str] = set()  # The passes that ran in it, and the members of the pipelines that did.
 
     @staticmethod
     def current() -> PassContext:
@@ -102,6 +105,9 @@ class PassContext:
         self._exit_instruments()
         if error_type is None:
             self._warn_of_unknown_names()
+            # A copy from `_but` shares the set, and must leave the verdict to the block around it.
+            if self._met and not any(outer._met is self._met for outer in _stack.contexts):
+                self._warn_of_passes_in_no_pipeline()
 
     def override_instruments(self, instruments: Iterable[Any] | None) -> None:
         """Leave the present instruments, and enter these in their place."""
@@ -146,6 +152,16 @@ class PassContext:
                         f"{argument} names {name!r}, but there is no such pass."
                         f"{did_you_mean(name, known_pass_names)} `tvmlite passes` lists them."
                     )
+
+    def _warn_of_passes_in_no_pipeline(self) -> None:
+        for name in self.required_pass:
+            if name in known_pass_names and name not in self._met and name not in build_pass_names:
+                self._warn(
+                    f"required pass {name!r} did not run: it is in no pipeline, and required_pass adds none. "
+                    "Call the pass on the module, or put it in a Sequential, or place it in the build with "
+                    "config={'relay.add_pass': [('before FuseOps', the_pass)]} (for a pass over loops, "
+                    "'tir.add_lower_pass')."
+                )
 
     def __repr__(self) -> str:
         return (

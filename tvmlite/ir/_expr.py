@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -19,9 +20,10 @@ from tvmlite.arith._truth import VALUES, Sameness, is_users_call, refuse_samenes
 from tvmlite.errors import InputError, TVMError, TypeCheckError
 from tvmlite.ir._arrays import as_array, with_plain_bools
 from tvmlite.ir._attrs import Attrs
+from tvmlite.ir._display import Program
 from tvmlite.ir._graph_script import GraphScriptable
-from tvmlite.ir._html import highlighted
 from tvmlite.ir._op import Op
+from tvmlite.ir._origin import Origin, current_origin
 from tvmlite.ir._types import TensorType, Type, match_types
 
 _NO_ATTRS = Attrs()
@@ -57,7 +59,7 @@ def _equality(op_name: str, if_same: bool) -> Callable[[Expr, Any], Any]:
     return compare
 
 
-class Expr:
+class Expr(Program):
     """A node of a graph: it says how to compute a value. Operators such as `+` make new nodes."""
 
     children: tuple[Expr, ...] = ()
@@ -67,11 +69,15 @@ class Expr:
     # Type inference caches its results here. A type that rests on a global function is not final.
     _type: Type | None = None
     _uses_globals = False
+    _typed_in: float = math.inf  # The `Op._edition` in which it was inferred.
     _name_hint = ""  # What a script or a builder called this value. It means nothing, and is only shown.
+    _origin: Origin | None = None
     __array_ufunc__ = None
 
     def _init(self, children: Iterable[Expr] = (), **fields: Any) -> None:
         self.__dict__.update(fields, children=tuple(children))
+        if self.children and "_origin" not in fields:
+            self.__dict__["_origin"] = current_origin()
         for child in self.children:
             if not isinstance(child, Expr):
                 raise TypeCheckError(
@@ -86,8 +92,13 @@ class Expr:
         """This node over other children; itself if they are the same."""
         if all(new is old for new, old in zip(children, self.children)):
             return self
-        rebuilt = self._rebuild(*children)
+        rebuilt = self._rebuild(*children)._for(self)
         return rebuilt._called(self._name_hint) if self._name_hint else rebuilt
+
+    def _for(self, old: Expr) -> Self:
+        """This new node, which takes the place of `old`, and so comes from the same line of Python."""
+        self.__dict__["_origin"] = old._origin
+        return self
 
     def _called(self, name: str) -> Expr:
         """This node, which is shown under `name` unless it has one already."""
@@ -105,7 +116,7 @@ class Expr:
     @property
     def checked_type(self) -> Any:
         """The node's type, inferred now if it has not been yet."""
-        if self._type is not None:
+        if self._type is not None and self._typed_in >= Op._edition:
             return self._type
         from tvmlite.ir._infer import infer_expr
 
@@ -113,21 +124,23 @@ class Expr:
 
     struct_info = ty = checked_type  # Relax's spellings.
 
-    @functools.cached_property
+    @property
     def _steps(self) -> tuple[list[Any], Expr]:
         from tvmlite.ir._bindings import as_blocks
 
-        return as_blocks(self)
+        if self.__dict__.get("_steps_in") != Op._edition:  # Their variables have types.
+            self.__dict__.update(_known_steps=as_blocks(self), _steps_in=Op._edition)
+        return self.__dict__["_known_steps"]
 
     @property
     def blocks(self) -> list[Any]:
         """The graph as Relax shows a function's body: blocks of `bindings`, each a `var` and its `value`."""
         return self._steps[0]
 
-    @functools.cached_property
+    @property
     def body(self) -> Expr:
         """The result of `blocks`. A function and a let have a body of their own instead."""
-        return self._steps[1]
+        return self.__dict__["body"] if "body" in self.__dict__ else self._steps[1]
 
     def astext(self, show_meta_data: bool = True, annotate: Callable[[Expr], str] | None = None) -> str:
         """The program as text. What `annotate` returns for a node is written after it."""
@@ -135,13 +148,10 @@ class Expr:
 
         return astext(self, show_meta_data, annotate)
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         from tvmlite.ir._printer import program_text
 
         return program_text(self)
-
-    def _repr_html_(self) -> str:
-        return highlighted(repr(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
         from tvmlite.ir._structural import from_table, to_table
@@ -294,7 +304,7 @@ class Call(Expr):
     def _rebuild(self, *children: Expr) -> Expr:
         call = Call.__new__(Call)  # The attributes are checked already.
         op, args = (self.op, children) if isinstance(self.op, Op) else (children[-1], children[:-1])
-        call._init(children, op=op, args=args, attrs=self.attrs)
+        call._init(children, op=op, args=args, attrs=self.attrs, _origin=self._origin)
         return call
 
 
@@ -375,11 +385,13 @@ class Function(Expr, GraphScriptable):
     def with_attr(self, attr_key: str | Mapping[str, Any], attr_value: Any = None) -> Function:
         """A copy with this attribute, or with all those of a dict."""
         added = {attr_key: attr_value} if isinstance(attr_key, str) else attr_key
-        return Function(self.params, self.body, self.ret_type, attrs={**self.attrs, **added})
+        return Function(self.params, self.body, self.ret_type, attrs={**self.attrs, **added})._for(self)
 
     def with_body(self, body: Expr) -> Function:
         """A function with the same parameters and attributes, and this body."""
-        return self if body is self.body else Function(self.params, body, self.ret_type, attrs=self.attrs)
+        if body is self.body:
+            return self
+        return Function(self.params, body, self.ret_type, attrs=self.attrs)._for(self)
 
     def _rebuild(self, *children: Any) -> Expr:
         return Function(children[:-1], children[-1], self.ret_type, attrs=self.attrs)
@@ -417,7 +429,7 @@ class If(Expr):
         return If(*children)
 
 
-class TupleWrapper(Sequence[Expr]):
+class TupleWrapper(Sequence[Expr], Program):
     """What an op with several results returns: index or unpack it, or take it whole with `astuple`."""
 
     def __init__(self, tuple_value: Expr, size: int) -> None:
@@ -431,6 +443,9 @@ class TupleWrapper(Sequence[Expr]):
     def astext(self) -> str:
         """The program that computes the results, as text."""
         return self.tuple_value.astext()
+
+    def __str__(self) -> str:
+        return str(self.tuple_value)
 
     def __getitem__(self, index: Any) -> Any:
         return self._items[index]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tvmlite.errors import TypeCheckError, UnsupportedError
+from tvmlite.ir._display import display
 from tvmlite.ir._script import Scriptable
 
 
@@ -22,4 +23,4 @@ class GraphScriptable(Scriptable):
         try:
             super().show(style, black_format, **options)
         except (NoScript, TypeCheckError):
-            print(self)
+            display(str(self), style)

@@ -13,6 +13,7 @@ from tvmlite.ir._declared import with_exact_lets
 from tvmlite.ir._expr import Call, Expr, Function, GlobalVar, If, Let, Tuple, TupleGetItem, Var
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._op import LINK, WEIGHT_TYPES, Op
+from tvmlite.ir._origin import described
 from tvmlite.ir._printer import excerpt
 from tvmlite.ir._traversal import free_vars, let_values
 from tvmlite.ir._types import FuncType, TensorType, TupleType, Type, match_types, with_sizes
@@ -49,8 +50,10 @@ def _declared_type(function: Function) -> Type | None:
 
 
 def _is_final(node: Expr, program: Expr | IRModule) -> bool:
-    """In a module, a type that rests on a global function is checked again: that may have been replaced."""
-    return node._type is not None and not (node._uses_globals and isinstance(program, IRModule))
+    """A type is checked again once an op is redefined; and in a module, if it rests on a global function."""
+    if node._type is None or node._typed_in < Op._edition:
+        return False
+    return not (node._uses_globals and isinstance(program, IRModule))
 
 
 def _untyped_nodes(root: Expr, program: Expr | IRModule) -> list[Expr]:
@@ -79,7 +82,14 @@ class _Inference:
                     self.done[node] = self.typed(node)
             except (TVMError, TypeError, ValueError, IndexError) as error:
                 kind = UnsupportedError if isinstance(error, UnsupportedError) else TypeCheckError
-                located = kind(f"{self.describe(node)}{error}\n{excerpt(self.program, node)}".strip())
+                lines = [
+                    f"{self.describe(node)}{error}",
+                    described(node._origin),
+                    excerpt(self.program, node),
+                ]
+                if node._typed_in < Op._edition:
+                    lines.append("It was well typed until an op was defined again. Make the graph again too.")
+                located = kind("\n".join(filter(None, lines)))
                 located._node = node
                 raise located from None
         self.type_of(typed := self.done[root])
@@ -110,6 +120,8 @@ class _Inference:
         if isinstance(node, Call) and isinstance(node.op, Op):
             self.type_weights(node)
         node = node.with_children([self.done[child] for child in node.children])
+        if isinstance(node, Call) and isinstance(node.op, Op) and node.op._is_redefined:
+            node = _with_current_attrs(node)
         link = node.op.get_attr(LINK) if isinstance(node, Call) and isinstance(node.op, Op) else None
         if link and isinstance(self.program, IRModule):
             node = link(node, self.program)
@@ -119,11 +131,11 @@ class _Inference:
         type_ = _rule(node, types)
         if isinstance(node, Let) and types[0] != types[1]:
             # A copy takes the type, so that the caller's node is never skipped as finished.
-            node, self.has_loose_lets = Let(node.var, node.value, node.body), True
+            node, self.has_loose_lets = Let(node.var, node.value, node.body)._for(node), True
         if isinstance(node, Function) and node.ret_type != types[-1]:
-            node = Function(node.params, node.body, types[-1], attrs=node.attrs)
+            node = Function(node.params, node.body, types[-1], attrs=node.attrs)._for(node)
         uses_globals = link is not None or any(child._uses_globals for child in node.children)
-        node.__dict__.update(_type=type_, _uses_globals=uses_globals)
+        node.__dict__.update(_type=type_, _uses_globals=uses_globals, _typed_in=Op._edition)
         return node
 
     def typed_global(self, node: GlobalVar) -> Expr:
@@ -143,6 +155,12 @@ class _Inference:
             for arg, type_ in zip(call.args[1:], rule(self.type_of(self.done[call.args[0]]), call.attrs)):
                 if isinstance(arg, Var) and arg in untyped:
                     self.done[arg] = Var(arg.name_hint, type_)
+
+
+def _with_current_attrs(call: Call) -> Expr:
+    """The call may be older than its op's list of attributes."""
+    attrs = call.op._complete_attrs(call.attrs)
+    return call if attrs == call.attrs else Call(call.op, call.args, attrs)._for(call)
 
 
 def _rule(node: Expr, types: list[Type]) -> Type:

@@ -10,7 +10,6 @@ from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.ir._attrs import Attachment, Attrs
 from tvmlite.ir._expr import Expr, Function, GlobalVar, TupleWrapper, unwrapped
 from tvmlite.ir._graph_script import GraphScriptable
-from tvmlite.ir._html import highlighted
 from tvmlite.ir._printer import astext, program_text
 from tvmlite.ir._traversal import free_vars
 
@@ -174,11 +173,8 @@ class IRModule(GraphScriptable):
         """The text format: a version header, the functions, and the data of the constants."""
         return astext(self, show_meta_data, annotate)
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self.script() if self._functions and not self._graphs() else program_text(self)
-
-    def _repr_html_(self) -> str:
-        return highlighted(repr(self))
 
 
 def as_module(program: Any) -> IRModule:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from tvmlite._messages import did_you_mean
 from tvmlite.arith._facts import Fact, assume, collect_facts
@@ -28,6 +28,8 @@ READS_INSIDE = "TReadsInside"  # The compute rule, if its accesses need no proof
 IS_STATEFUL = "TOpIsStateful"  # True if a call must wait until the program runs
 LINK = "FLink"  # (call, module) -> the call, to the loop function of the module that it names
 COLUMN_AXIS = "FColumnAxis"  # (attrs, type of the weight) -> its axis that runs along the result's columns
+
+FAST_FORM = "TFastForm."  # Before a dtype or a name: a fitted kernel that FastMath may put for the compute
 
 # An attribute that any call may have: what FastMath replaces in its compute. The op's rules never see it.
 FAST_MATH = "fast_math"
@@ -68,14 +70,32 @@ _registry: dict[str, Op] = {}
 
 
 class Op:
-    """A primitive operator. Look one up with `Op.get`; define one with `relay.op.define`."""
+    """A primitive operator. Look one up with `Op.get`; define one with `relay.op.define`.
+
+    An op of the user's that is defined again stays the same object, with none of its old rules. So the calls
+    and the patterns that hold it take the new definition.
+    """
+
+    # Goes up whenever an op's type rule is replaced. A type that was inferred in an earlier one is stale.
+    _edition: ClassVar[int] = 0
+    _is_redefined = False
+
+    def __new__(cls, name: str, description: str = "") -> Op:
+        holder = _registry.get(name)
+        return holder if holder and not holder._built_in_as else super().__new__(cls)
 
     def __init__(self, name: str, description: str = "") -> None:
         if not all(part.isascii() and part.isidentifier() for part in name.split(".")):
             raise InputError(f"op name {name!r} must be words joined by dots, such as 'my.softplus'")
-        if holder := _registry.get(name):
-            if holder._spare_name is None or holder._spare_name == name:
-                raise InputError(f"op {name!r} is already registered; choose another name, or restart Python")
+        if (holder := _registry.get(name)) is self:
+            self._is_redefined = True
+            _forget_types()
+        elif holder:
+            if holder._spare_name is None or name != holder._built_in_as:
+                raise InputError(
+                    f"op {name!r} is already registered, as a built-in op; give yours a prefix, as in "
+                    f"'my.{name.rpartition('.')[2]}'"
+                )
             holder.name = holder._spare_name
         self.name: str = name
         self._built_in_as = ""
@@ -93,8 +113,9 @@ class Op:
     def get(op_name: str) -> Op:
         """The op of this name, such as "nn.dense"."""
         if op_name not in _registry:
+            known = _registry if str(op_name).startswith("relax.") else Op.list_op_names()
             raise InputError(
-                f"there is no op {op_name!r}.{did_you_mean(op_name, _registry)} `tvmlite ops` lists them."
+                f"there is no op {op_name!r}.{did_you_mean(op_name, known)} `tvmlite ops` lists them."
             )
         return _registry[op_name]
 
@@ -124,19 +145,25 @@ class Op:
         return attr_name in self._rules
 
     def set_attr(self, attr_name: str, value: Any, plevel: int = 10) -> None:
-        """Set a rule. As in Relay, the highest level wins and a level can be used once."""
+        """Set a rule. As in Relay, the highest level wins; within one level, the latest rule does."""
         value = OpPattern(value) if attr_name == PATTERN else value
         level = self._rules.get(attr_name, (None, -1))[1]
-        if level == plevel:
-            raise InputError(f"{self.name} already has {attr_name} at level {level}; give a higher level")
-        if plevel > level:
+        if self._built_in_as and level == plevel == 0:
+            raise InputError(f"{self.name} has its own {attr_name} at level 0; give a higher level")
+        if plevel >= level:
+            self.reset_attr(attr_name)
             self._rules[attr_name] = (value, plevel)
-            _type_and_facts.cache_clear()
 
     def reset_attr(self, attr_name: str) -> None:
         """Remove the rule of this name, whatever its level."""
-        self._rules.pop(attr_name, None)
+        if self._rules.pop(attr_name, None) and attr_name == TYPE_RULE:
+            _forget_types()
+        if attr_name == COMPUTE:  # A fast form is a fit of that very formula.
+            self._drop_fast_forms()
         _type_and_facts.cache_clear()
+
+    def _drop_fast_forms(self) -> None:
+        self._rules = {key: rule for key, rule in self._rules.items() if not key.startswith(FAST_FORM)}
 
     def set_num_inputs(self, n: int) -> None:
         """Say how many arguments a call must have."""
@@ -209,6 +236,11 @@ def _type_and_facts(op: Op, arg_types: tuple[Type, ...], attrs: Attrs) -> tuple[
     if not isinstance(type_, Type):
         raise TypeCheckError(f"its type rule gave {type_!r}, not a type")
     return type_, [Fact(fact.left, fact.relation, fact.right, f"{op.name}: {fact.reason}") for fact in facts]
+
+
+def _forget_types() -> None:
+    Op._edition += 1
+    _type_and_facts.cache_clear()
 
 
 def register_op_attr(op_name: str, attr_key: str, value: Any = None, level: int = 10) -> Any:

@@ -13,6 +13,7 @@ from tvmlite.ir._expr import (
 )
 from tvmlite.ir._infer import infer_expr
 from tvmlite.ir._op import Op
+from tvmlite.ir._origin import in_place_of
 from tvmlite.ir._patterns import (
     DFPattern,
     checked_expr,
@@ -48,6 +49,9 @@ class DFPatternCallback:
     def rewrite(self, expr: Expr) -> Expr:
         """`expr`, with this rule applied wherever it matches."""
         return rewrite(self, expr)
+
+    def __repr__(self) -> str:
+        return f"<rule {type(self).__name__} for {getattr(self, 'pattern', 'no pattern yet')}>"
 
 
 def rewrite(callbacks: DFPatternCallback | Iterable[DFPatternCallback], expr: Expr, mod: Any = None) -> Any:
@@ -108,7 +112,9 @@ class _Rewriter:
         if (bound := next(rule.pattern._matches(post, {}), None)) is None:
             return None
         name = type(rule).__name__
-        result = rule.callback(pre, post, {pattern: [node] for pattern, node in bound.items()})
+        result = in_place_of(
+            pre, rule.callback, pre, post, {pattern: [node] for pattern, node in bound.items()}
+        )
         result = checked_expr(result, f"the result of {name}.callback (`post`, to change nothing)")
         if result is pre or is_copy(result, post, self.settled):
             return None

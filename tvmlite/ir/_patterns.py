@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
+from tvmlite._messages import shortened
 from tvmlite.arith._dtypes import as_dtype
 from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.ir._attrs import Attrs
@@ -36,6 +37,16 @@ def _operator(op_name: str) -> Callable[[DFPattern, DFPattern], DFPattern]:
 class DFPattern:
     """A set of graphs. One pattern object that is used twice must match the same node twice."""
 
+    _text = "DFPattern()"
+
+    def _spelt(self, text: str) -> DFPattern:
+        """This new pattern, whose repr is the Python that made it."""
+        self._text = shortened(text)
+        return self
+
+    def __repr__(self) -> str:
+        return self._text
+
     def match(self, expr: Expr) -> bool:
         """Whether this pattern matches at the root of `expr`."""
         return next(self._matches(checked_expr(expr, "match"), {}), None) is not None
@@ -56,10 +67,11 @@ class DFPattern:
 
     def __call__(self, *args: DFPattern | None) -> DFPattern:
         """A call to what this matches. `pattern(None)` takes any arguments."""
-        return _CallPattern(self, None if args == (None,) else _patterns(args))
+        call = _CallPattern(self, None if args == (None,) else _patterns(args))
+        return call._spelt(f"{self}({', '.join(map(repr, args))})")
 
     def __or__(self, other: DFPattern) -> DFPattern:
-        return _Alternatives(_patterns([self, other]))
+        return _Alternatives(_patterns([self, other]))._spelt(f"({self} | {other})")
 
     def optional(self, option_constructor: Callable[[DFPattern], DFPattern]) -> DFPattern:
         """This pattern, with or without what `option_constructor` puts after it."""
@@ -74,11 +86,12 @@ class DFPattern:
                 return all(node.get_attr(name) == value for name, value in wanted.items())
             return isinstance(node, Call | Function) and wanted.items() <= node.attrs.items()
 
-        return _Tested(self, test)
+        return _Tested(self, test)._spelt(f"{self}.has_attr({dict(wanted)})")
 
     def has_type(self, ttype: Type) -> DFPattern:
         """This pattern, where the value has this type."""
-        return _Tested(self, lambda node: isinstance(node, Expr) and node.checked_type == ttype)
+        tested = _Tested(self, lambda node: isinstance(node, Expr) and node.checked_type == ttype)
+        return tested._spelt(f"{self}.has_type({ttype})")
 
     def has_dtype(self, dtype: str) -> DFPattern:
         """This pattern, where the value is a tensor of this dtype."""
@@ -93,7 +106,7 @@ class DFPattern:
             type_ = node.checked_type if isinstance(node, Expr) else None
             return isinstance(type_, TensorType) and getattr(type_, field) == wanted
 
-        return _Tested(self, test)
+        return _Tested(self, test)._spelt(f"{self}.has_{field}({wanted!r})")
 
     def partition(self, *_: Any, **__: Any) -> NoReturn:
         """Not supported: build the function in a rewrite callback."""
@@ -188,44 +201,49 @@ class _Tested(DFPattern):
 
 def wildcard() -> DFPattern:
     """Any expression, or any op."""
-    return _NodePattern(object)
+    return _NodePattern(object)._spelt("wildcard()")
 
 
 def is_op(op_name: str) -> DFPattern:
     """The op of this name. Call the pattern, to match a call."""
     op = Op.get(op_name)
-    return _Tested(_NodePattern(Op), lambda node: node is op)
+    return _Tested(_NodePattern(Op), lambda node: node is op)._spelt(f"is_op({op_name!r})")
 
 
 def is_constant() -> DFPattern:
     """Any constant."""
-    return _NodePattern(Constant)
+    return _NodePattern(Constant)._spelt("is_constant()")
 
 
 def is_var(name: str = "") -> DFPattern:
     """A variable: the one of this name, if one is given."""
-    return _Tested(_NodePattern(Var), lambda node: name in ("", node.name_hint))
+    tested = _Tested(_NodePattern(Var), lambda node: name in ("", node.name_hint))
+    return tested._spelt(f"is_var({name!r})" if name else "is_var()")
 
 
 def is_expr(expr: Expr) -> DFPattern:
     """An expression that computes the same as `expr`, by the same ops on the same variables."""
     expr = checked_expr(expr, "is_expr")
-    return _Tested(_NodePattern(type(expr)), lambda node: is_copy(expr, node))
+    tested = _Tested(_NodePattern(type(expr)), lambda node: is_copy(expr, node))
+    return tested._spelt(f"is_expr({' '.join(str(expr).split())})")
 
 
 def is_tuple(fields: Iterable[DFPattern] | None) -> DFPattern:
     """A tuple of these fields; of any, if `fields` is None."""
-    return _NodePattern(Tuple, fields)
+    pattern = _NodePattern(Tuple, fields)
+    return pattern._spelt(f"is_tuple({pattern._children})")
 
 
 def is_tuple_get_item(tuple_value: DFPattern, index: int | None = None) -> DFPattern:
     """A field of a tuple that matches `tuple_value`: number `index`, if that is given."""
-    return _Tested(_NodePattern(TupleGetItem, [tuple_value]), lambda node: index in (None, node.index))
+    tested = _Tested(_NodePattern(TupleGetItem, [tuple_value]), lambda node: index in (None, node.index))
+    return tested._spelt(f"is_tuple_get_item({tuple_value}, {index})")
 
 
 def is_if(cond: DFPattern, true_branch: DFPattern, false_branch: DFPattern) -> DFPattern:
     """An `if` whose three parts match these."""
-    return _NodePattern(If, [cond, true_branch, false_branch])
+    parts = (cond, true_branch, false_branch)
+    return _NodePattern(If, parts)._spelt(f"is_if{parts}")
 
 
 def has_attr(attrs: Mapping[str, Any], pattern: DFPattern | None = None) -> DFPattern:

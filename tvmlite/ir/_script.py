@@ -1,20 +1,18 @@
 """What everything that prints as TVMScript shares: `script` and `show`, and their options."""
 
 import importlib.util
-import sys
 import warnings
 from typing import Any
 
 from tvmlite._messages import did_you_mean
 from tvmlite.errors import InputError, UnsupportedError
-from tvmlite.ir._html import highlighted
+from tvmlite.ir._display import Program, display
 
 INDENT = " " * 4
-_STYLES = (None, "light", "dark", "ansi")
 _OPTIONS = ("name", "show_meta", "indent_spaces", "print_line_numbers")
 
 
-class Scriptable:
+class Scriptable(Program):
     def _script(self, name: str | None = None) -> str:
         """Its text, indented by `INDENT`, with no line break inside a string."""
         raise NotImplementedError
@@ -58,17 +56,10 @@ class Scriptable:
 
         `black_format` wraps long lines, if the black package is installed.
         """
-        if style not in _STYLES:
-            raise InputError(f"style is one of {', '.join(map(repr, _STYLES))}, not {style!r}")
         text = self.script(**options)
         if black_format and not options.get("print_line_numbers"):
             text = _wrapped(text)
-        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-        if style != "ansi" and hasattr(shell, "kernel"):
-            forms = {"text/plain": text, "text/html": highlighted(text)}
-            importlib.import_module("IPython.display").display(forms, raw=True)
-        else:
-            print(text)
+        display(text, style)
 
 
 def _wrapped(text: str) -> str:

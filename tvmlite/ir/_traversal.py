@@ -5,6 +5,7 @@ from typing import Any
 
 from tvmlite.arith._walk import post_order
 from tvmlite.ir._expr import Call, Expr, Function, Let, Var
+from tvmlite.ir._origin import in_place_of
 
 
 def rewrite(root: Expr, rule: Callable[[Any, Any], Expr | None]) -> Any:
@@ -16,7 +17,7 @@ def rewrite(root: Expr, rule: Callable[[Any, Any], Expr | None]) -> Any:
     done: dict[Expr, Expr] = {}
     for node in post_order(root):
         rebuilt = node.with_children([done[child] for child in node.children])
-        replacement = rule(node, rebuilt)
+        replacement = in_place_of(node, rule, node, rebuilt)
         done[node] = rebuilt if replacement is None else replacement
     return done[root]
 

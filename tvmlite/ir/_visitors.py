@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tvmlite._messages import counted
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import InputError
 from tvmlite.ir._expr import Call, Constant, Expr, Function, GlobalVar, If, Let, Tuple, TupleGetItem, Var
@@ -52,6 +53,10 @@ class ExprFunctor:
             self._depth -= 1
         return memo[expr]
 
+    def __repr__(self) -> str:
+        nodes = counted(len(vars(self).get("memo_map", ())), "node")
+        return f"<{type(self).__name__}, which has visited {nodes}>"
+
     def _not_overridden(self, node: Any) -> Any:
         """Called for a node of this kind. A subclass must define it if such nodes occur."""
         raise NotImplementedError(
@@ -101,14 +106,14 @@ class ExprMutator(ExprFunctor):
         """The call, over what the visits of its op and its arguments return."""
         op = self.visit(call.op)
         if isinstance(op, Op) and op is not call.op:
-            return Call(op, [self.visit(arg) for arg in call.args], call.attrs)
+            return Call(op, [self.visit(arg) for arg in call.args], call.attrs)._for(call)
         return self._rebuild(call)
 
     def visit_function(self, fn: Function) -> Any:
         """The function, over what the visits of its parameters and its body return."""
         rebuilt = self._rebuild(fn)
         # The new body may have another type, so the old return type is dropped.
-        return fn if rebuilt is fn else Function(rebuilt.params, rebuilt.body, attrs=fn.attrs)
+        return fn if rebuilt is fn else Function(rebuilt.params, rebuilt.body, attrs=fn.attrs)._for(fn)
 
     visit_var = visit_global_var = visit_constant = _rebuild
     visit_tuple = visit_tuple_getitem = visit_let = visit_if = _rebuild

@@ -35,6 +35,9 @@ class PassInstrument:
     def run_after_pass(self, mod: IRModule, info: PassInfo) -> None:
         """A pass has returned `mod`."""
 
+    def __repr__(self) -> str:
+        return f"<pass instrument {type(self).__name__}>"
+
 
 def pass_instrument(pi_cls: type | None = None) -> Any:
     """Make a class with some of the hooks into a PassInstrument."""

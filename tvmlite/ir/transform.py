@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from tvmlite._messages import did_you_mean
+from tvmlite._messages import did_you_mean, listed
 from tvmlite.errors import InputError
 from tvmlite.ir._context import PassContext, PassWarning, known_pass_names, register_config
 from tvmlite.ir._expr import Expr, Function
@@ -48,7 +48,13 @@ _factories: dict[str, Callable[..., Pass]] = {}
 
 
 def register_pass(factory: _Factory) -> _Factory:
-    """Make a function that returns a pass known by its name, for prerequisites and the command line."""
+    """Make a pass, or a function that returns one, known by its name: to `required` lists and `get_pass`.
+
+    It replaces an earlier one of that name. It joins no pipeline: the config key "relay.add_pass" does that.
+    """
+    if isinstance(made := factory, Pass):
+        _factories[made.info.name] = lambda: made
+        return factory
     name = factory.__name__
 
     @functools.wraps(factory)
@@ -102,6 +108,7 @@ class Pass:
                 f"{self.info.name} runs on a module, not a {type(mod).__name__}; use IRModule.from_expr"
             )
         context = PassContext.current()
+        context._met.add(self.info.name)
         # A list, not a generator: every instrument is asked, even after one has said no.
         if self.info.name not in context.required_pass and not all(
             context._notify("should_run", mod, self.info)
@@ -169,8 +176,13 @@ class Sequential(Pass):
             if not isinstance(each, Pass):
                 raise TypeError(f"Sequential takes passes, not {each!r}; call a factory, as in FastMath()")
 
+    def __repr__(self) -> str:
+        members = listed(each.info.name for each in self.passes)
+        return f"<pass {self.info.name} at level {self.info.opt_level}: {members or 'empty'}>"
+
     def _transform(self, mod: IRModule, context: PassContext) -> IRModule:
         context._warn_of_unknown_names()
+        context._met.update(each.info.name for each in _members(self))
         for each in self.passes:
             runs, rule = _gate(each.info, context)
             if not runs:
@@ -235,7 +247,7 @@ def _decorator(kind: type[_WrappingPass], method: str) -> Callable[..., Any]:
 
         known_pass_names.add(pass_name)
         members = {"__init__": initialise, "__getattr__": delegate, "__doc__": pass_func.__doc__}
-        return type(pass_func.__name__, (kind,), members)
+        return type(pass_func.__name__, (kind,), {**members, "__module__": pass_func.__module__})
 
     decorate.__doc__ = f"Make a {kind.__name__} from a function, or from a class with a `{method}` method."
     return decorate

@@ -4,12 +4,13 @@ A definition gives a formula, its special values, and a form: a few steps around
 The form's docstring describes the op.
 """
 
+import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 from tvmlite.arith._expr import Expr, select
 from tvmlite.mathlib import _reductions as reduce
@@ -57,9 +58,30 @@ class Definition:
     tiers: Mapping[str, Tier] = field(default_factory=dict)
 
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
 DEFINITIONS: dict[str, Definition] = {}
 #: For forms that round so little that the fast fit can do with a term less.
 _SHORTER = {"float32": Tier(goal=2.0**-23)}
+
+
+_caches: list[Any] = []
+
+
+def cached_by_name(function: _Function) -> _Function:
+    """`functools.cache`, for what is derived from a definition that is given by its name."""
+    _caches.append(functools.cache(function))
+    return _caches[-1]
+
+
+def set_definition(name: str, definition: Definition | None) -> None:
+    """Add, replace or remove a function at run time."""
+    if definition is None:
+        del DEFINITIONS[name]
+    else:
+        DEFINITIONS[name] = definition
+    for cache in _caches:
+        cache.cache_clear()
 
 
 def define(expression: str, limits: tuple[float, float], **facts: Any) -> Callable[[Form], Form]:

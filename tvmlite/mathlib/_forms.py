@@ -11,6 +11,7 @@ import numpy as np
 
 from tvmlite.arith._dtypes import bits_dtype
 from tvmlite.arith._expr import Expr, apply, select
+from tvmlite.errors import InputError
 from tvmlite.mathlib import _reductions
 from tvmlite.mathlib._builder import Builder, at_least, bits_of, float_of, fma, layout
 from tvmlite.mathlib._definitions import DEFINITIONS, Definition, Form
@@ -61,6 +62,11 @@ def forms() -> dict[str, Form]:
 
 def program_of(record: Approximation, rounded_to: str = "float32") -> Builder:
     """With `rounded_to` "float16", it is the result's rounding to that type that the exceptions put right."""
+    if record.form not in forms():
+        raise InputError(
+            f"{record.function} was defined again after this kernel was derived from it; "
+            "run FastMath again, on the program as it was before"
+        )
     definition = None if record.form in USER_FORMS else DEFINITIONS.get(record.function)
     k = Builder(definition.expression if definition else record.function, record.dtype, record.precision)
     k.record = record

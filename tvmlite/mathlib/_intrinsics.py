@@ -16,7 +16,7 @@ from tvmlite.arith._evaluate import evaluate
 from tvmlite.arith._expr import Apply, Expr, Load, apply, cost_of
 from tvmlite.arith._intrinsics import LIBRARY_CALL_COST, Intrinsic, Listing
 from tvmlite.ir._context import PassContext, config_choices, register_config
-from tvmlite.mathlib._definitions import DEFINITIONS, Definition
+from tvmlite.mathlib._definitions import DEFINITIONS, Definition, cached_by_name
 from tvmlite.mathlib._over_libm import over_libm
 from tvmlite.mathlib._prebuilt import libm
 from tvmlite.mathlib._scalar_kernel import exact_kernel
@@ -58,7 +58,7 @@ def _evaluate(function: str, x: np.ndarray) -> np.ndarray:
         return evaluate(code, {"x": x}, {}) if x.size else x.copy()
 
 
-@functools.cache
+@cached_by_name
 def _cost(function: str, dtype: str, with_libm: bool) -> int:
     code = exact_code(function, Load((), dtype, "x"))
     return LIBRARY_CALL_COST if is_library_call(code) and code.name == function else cost_of(code) - 1

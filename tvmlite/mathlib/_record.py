@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from tvmlite._messages import shortened
 from tvmlite.errors import FormatError, InputError
 from tvmlite.ir._arrays import as_array
 from tvmlite.mathlib import _emit, _forms
@@ -70,6 +71,14 @@ class Approximation:
             self._program()
         except (KeyError, ValueError, ArithmeticError) as error:
             raise FormatError(f"the constants do not suit the form {self.form!r}: {error}") from None
+
+    def __repr__(self) -> str:
+        interval = ", ".join(f"{end:g}" for end in self.interval)
+        return (
+            f"<{self.dtype} approximation of {shortened(self.function)}, fitted on [{interval}]: degrees "
+            f"{len(self.numerator) - 1}/{len(self.denominator) - 1}, "
+            f"rtol={self.rtol:.3g}, atol={self.atol:.3g}>"
+        )
 
     def constant(self, name: str) -> tuple[float, ...]:
         """The floats that the kernel's form keeps under this name, beside its coefficients."""

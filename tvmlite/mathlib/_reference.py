@@ -16,7 +16,7 @@ import numpy as np
 from scipy import special
 
 from tvmlite.errors import InputError
-from tvmlite.mathlib._definitions import DEFINITIONS
+from tvmlite.mathlib._definitions import DEFINITIONS, cached_by_name
 from tvmlite.mathlib._parse import parse, syntax_tree
 
 mp = mpmath.mp.clone()
@@ -220,4 +220,4 @@ def _exact_call(name: str, u: Real) -> Real:
     return _FUNCTIONS[name].exact(u)
 
 
-reference_of = functools.cache(Reference)
+reference_of = cached_by_name(Reference)

@@ -22,7 +22,7 @@ from tvmlite.arith._expr import Expr, apply, if_then_else
 from tvmlite.arith._intrinsics import of_kernel
 from tvmlite.errors import FormatError, InputError
 from tvmlite.mathlib import _emit, _prebuilt
-from tvmlite.mathlib._definitions import DEFINITIONS
+from tvmlite.mathlib._definitions import DEFINITIONS, cached_by_name
 from tvmlite.mathlib._forms import EXCEPTIONS, program_of
 from tvmlite.mathlib._program import Program
 from tvmlite.mathlib._published import PUBLISHED
@@ -179,7 +179,7 @@ def _tables() -> dict[str, Any]:
     return json.loads(TABLES.read_bytes())
 
 
-@functools.cache
+@cached_by_name
 def _standard(function: str, fast_dtype: str | None = None) -> ScalarKernel:
     """The exact kernel, or a fast one. A function that the tables lack has it derived now."""
     name = fast_name(function, fast_dtype) if fast_dtype else exact_name(function)
@@ -190,7 +190,7 @@ def _standard(function: str, fast_dtype: str | None = None) -> ScalarKernel:
     return ScalarKernel(name, fast_record(function, fast_dtype) if fast_dtype else exact_record(function))
 
 
-@functools.cache
+@cached_by_name
 def exact_kernel(function: str, dtype: str) -> ScalarKernel:
     """For float32, or for float16: that one takes and returns float32, and its result is to be rounded."""
     return replace(_standard(function), name=exact_name(function, dtype), rounded_to=dtype)
@@ -237,7 +237,7 @@ def checked_tolerance(name: str, value: Any) -> float:
     return float(value)
 
 
-@functools.cache
+@cached_by_name
 def _within(function: str, dtype: str, rtol: float) -> ScalarKernel | None:
     """A shipped kernel that meets `rtol`, unless a cheaper one can be fitted."""
     default = default_kernel(function, dtype)

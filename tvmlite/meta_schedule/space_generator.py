@@ -19,3 +19,6 @@ class ScheduleFn:
         if not callable(sch_fn):
             raise InputError(f"ScheduleFn takes a function of a schedule, not a {type(sch_fn).__name__}")
         self._function = sch_fn
+
+    def __repr__(self) -> str:
+        return f"<search space of {getattr(self._function, '__name__', 'a function')}>"

@@ -19,6 +19,7 @@ from tvmlite.runtime._registry import get_global_func
 from tvmlite.runtime.ndarray import NDArray
 
 CALL_PACKED = Op("call_dps_packed", "Call a registered Python function, which fills new tensors.")
+CALL_PACKED._mark_built_in(gives_way=False)
 CALL_PACKED.attr_defaults = {"func": REQUIRED, "shapes": REQUIRED, "dtypes": REQUIRED}
 
 
@@ -53,7 +54,7 @@ def _refuse_to_compile(attrs: Attrs, *_: Any) -> NoReturn:
     )
 
 
-CALL_PACKED.set_attr(TYPE_RULE, _type_rule)
-CALL_PACKED.set_attr(REFERENCE, _reference)
-CALL_PACKED.set_attr(COMPUTE, _refuse_to_compile)
-CALL_PACKED.set_attr(IS_STATEFUL, True)
+CALL_PACKED.set_attr(TYPE_RULE, _type_rule, 0)
+CALL_PACKED.set_attr(REFERENCE, _reference, 0)
+CALL_PACKED.set_attr(COMPUTE, _refuse_to_compile, 0)
+CALL_PACKED.set_attr(IS_STATEFUL, True, 0)

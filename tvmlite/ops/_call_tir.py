@@ -17,6 +17,7 @@ from tvmlite.tir._nodes import PrimFunc
 from tvmlite.tir._rewrite import resized
 
 CALL_TIR = Op("call_tir", "Call a loop function, which fills new tensors. Lowering inserts it.")
+CALL_TIR._mark_built_in(gives_way=False)
 CALL_TIR.attr_defaults = {"func": REQUIRED, "sizes": ()}
 
 
@@ -55,5 +56,5 @@ def _reference(attrs: Attrs, arrays: Sequence[Any], result: Type) -> Any:
     return nest_like(result, iter(outputs))
 
 
-CALL_TIR.set_attr(TYPE_RULE, _type_rule)
-CALL_TIR.set_attr(REFERENCE, _reference)
+CALL_TIR.set_attr(TYPE_RULE, _type_rule, 0)
+CALL_TIR.set_attr(REFERENCE, _reference, 0)

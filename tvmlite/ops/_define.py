@@ -7,6 +7,7 @@ from typing import Any
 
 from tvmlite import te
 from tvmlite.arith._dtypes import computed_in
+from tvmlite.arith._truth import is_users_call
 from tvmlite.errors import InputError, TypeCheckError, UnsupportedError
 from tvmlite.ir._attrs import Attrs
 from tvmlite.ir._expr import Call, Constant, Expr, Tuple, TupleWrapper, as_operands
@@ -56,6 +57,8 @@ def define(
     `result`; without one, the interpreter evaluates `compute` itself. `rules` are further entries for
     `Op.get_attr`. `schedule` takes the place of the default rules: it gets a `tir.Schedule` of each fused
     group in which this is the heaviest op, and takes its steps on that.
+
+    Defining one of your own names again replaces that op and all its rules, in existing graphs too.
     """
     if compute is None:
         options = {key: value for key, value in locals().items() if key not in ("name", "compute")}
@@ -66,7 +69,7 @@ def define(
         raise InputError(f"the compute of {name} must name its {num_inputs} input(s), then each attribute")
     if FAST_MATH in signature.parameters:
         raise InputError(f"the attribute {FAST_MATH} is FastMath's own; give that of {name} another name")
-    # Whatever can be refused comes first: a name that is registered is spent.
+    # Whatever can be refused comes first: a bad definition must leave an earlier one as it is.
     if schedule is not None and not _takes_one_argument(schedule):
         raise InputError(
             f"the schedule of {name} must be a function that takes a tir.Schedule; one that takes Relay's "
@@ -80,7 +83,8 @@ def define(
     for parameter in parameters[:num_inputs]:
         op.add_argument(parameter.name, "Tensor", "")
     op.attr_defaults = {p.name: defaults.get(p.name, REQUIRED) for p in parameters[num_inputs:]}
-    is_built_in = str(getattr(compute, "__module__", "")).startswith("tvmlite.topi.")
+    is_topi = str(getattr(compute, "__module__", "")).startswith("tvmlite.topi.")
+    is_built_in = is_topi and not is_users_call()
     if is_built_in:
         op._mark_built_in(gives_way=name not in RESERVED)
 
@@ -127,7 +131,8 @@ def define(
             return call
         return TupleWrapper(call, num_outputs(call.attrs) if callable(num_outputs) else num_outputs)
 
-    build.__name__, build.__doc__ = name.rpartition(".")[2], op.description
+    build.__name__ = build.__qualname__ = name.rpartition(".")[2]
+    build.__doc__ = op.description
     plain = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
     build.__signature__ = inspect.Signature(plain)  # type: ignore[attr-defined]
     return build

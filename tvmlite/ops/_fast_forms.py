@@ -16,7 +16,7 @@ from tvmlite.ir._types import flatten
 from tvmlite.mathlib._scalar_kernel import ScalarKernel, kernel_of_record
 from tvmlite.ops._define import apply_compute
 from tvmlite.ops._fast_computes import formula_of
-from tvmlite.tir._fast_math import REGISTERED, fast_form_key
+from tvmlite.tir._fast_math import fast_form_key
 
 _SAMPLES, _HIGHEST_RANK = 500, 5
 
@@ -45,7 +45,7 @@ def register_fast_form(op_name: str, record: Any, level: int = 10) -> None:
     wide = _formula(op, "float64")
     _check_on_samples(op, kernel, wide or formula, "float64" if wide else kernel.dtype)
     op.set_attr(fast_form_key(kernel.dtype), kernel, level)
-    REGISTERED[kernel.name] = kernel
+    op.set_attr(fast_form_key(kernel.name), kernel)  # Calls name it, even once another has taken its place.
 
 
 def _formula(op: Op, dtype: str) -> Callable[[Expr], Expr] | None:

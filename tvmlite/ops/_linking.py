@@ -79,5 +79,5 @@ def _link(call: Call, module: IRModule) -> Expr:
     return call_to(func, call.args, list(tensor_types(call.checked_type)), hidden)._called(call._name_hint)
 
 
-CALL_TIR.set_attr(LINK, _link)
-CALL_PACKED.set_attr(LINK, _link)
+CALL_TIR.set_attr(LINK, _link, 0)
+CALL_PACKED.set_attr(LINK, _link, 0)

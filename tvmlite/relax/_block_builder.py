@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tvmlite import te
+from tvmlite._messages import listed
 from tvmlite.arith._facts import Fact, collect_facts
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import InputError, TypeCheckError
@@ -75,6 +76,10 @@ class BlockBuilder:
         for name, function in self._module.items():
             for taken in (name, *(each.name for each in _loops_in(function))):
                 self._names.fresh(taken)
+
+    def __repr__(self) -> str:
+        names = [*(name for name, _ in self._module.items()), *(f"{each.name} (open)" for each in self._open)]
+        return f"<block builder with {listed(names) or 'no functions'}>"
 
     @contextlib.contextmanager
     def function(

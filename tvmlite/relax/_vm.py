@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tvmlite import relay
-from tvmlite._messages import did_you_mean
+from tvmlite._messages import did_you_mean, listed
 from tvmlite.codegen._build import build as build_loops
 from tvmlite.driver._pipeline import module_with_params
 from tvmlite.driver._stages import StagedModule, python_calls
@@ -27,6 +27,9 @@ class Executable:
     def __init__(self, modules: Mapping[str, Any], result_types: Mapping[str, Type]) -> None:
         self.modules = dict(modules)
         self._result_types = result_types
+
+    def __repr__(self) -> str:
+        return f"<executable of {listed(self.modules)}>"
 
     def export_library(self, file_name: str | os.PathLike[str]) -> None:
         """Write a file for `runtime.load_module`, whose result VirtualMachine also takes."""
@@ -109,6 +112,9 @@ class VirtualMachine:
         if not isinstance(rt_mod, Executable):
             raise InputError(f"a VirtualMachine runs what relax.build returns, not a {type(rt_mod).__name__}")
         self._executable = rt_mod
+
+    def __repr__(self) -> str:
+        return f"<virtual machine for {listed(self._executable.modules)}>"
 
     @property
     def module(self) -> "VirtualMachine":

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from tvmlite._messages import listed
 from tvmlite.errors import InputError
 from tvmlite.ir._expr import Expr, If, Let, Var, unwrapped
 from tvmlite.ir._types import Type
@@ -50,6 +51,10 @@ class ScopeBuilder:
 
     def __init__(self) -> None:
         self._scopes = [_Scope()]
+
+    def __repr__(self) -> str:
+        lets = listed(f"%{var.name_hint}" for scope in self._scopes for var, _ in scope.bindings)
+        return f"<scope builder with {lets or 'no lets'}>"
 
     def let(self, var: Any, value: Expr) -> Var:
         """Bind a variable, given as itself, a name, or a (name, type) pair. Returns the variable."""

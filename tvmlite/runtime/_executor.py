@@ -34,6 +34,9 @@ class GraphExecutor:
         self._threads = 0  # What the session was prepared for; 0 if it must be prepared again.
         self._has_run = False
 
+    def __repr__(self) -> str:
+        return f"<graph executor {self._plan.interface()}>"
+
     @property
     def module(self) -> "GraphExecutor":
         """The executor itself, for TVM's spelling `executor.module.time_evaluator`."""

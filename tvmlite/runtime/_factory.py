@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tvmlite._messages import counted
 from tvmlite.errors import InputError
 from tvmlite.ir._types import TensorType
 from tvmlite.runtime import _archive
@@ -30,6 +31,10 @@ class CompiledModule:
         self.lib = Module(contents.code, contents.binaries)
         for array in contents.params.values():
             array.flags.writeable = False  # Every executor shares them.
+
+    def __repr__(self) -> str:
+        kernels = counted(len(self.lib.function_names()), "kernel")
+        return f"<compiled module {self._plan.interface()}, of {kernels}>"
 
     @property
     def input_types(self) -> dict[str, TensorType]:

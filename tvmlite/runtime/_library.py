@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tvmlite._messages import did_you_mean
+from tvmlite._messages import counted, did_you_mean, listed
 from tvmlite.arith._dims import Size, substitute
 from tvmlite.errors import IndexOutOfRange, InputError
 from tvmlite.ir._types import with_sizes
@@ -32,6 +32,10 @@ class Kernel:
         self, name: str, signature: Signature, entry: Callable[..., None], order: Sequence[int]
     ) -> None:
         self._name, self._signature, self._entry, self._order = name, signature, entry, order
+
+    def __repr__(self) -> str:
+        types = [*map(str, self._signature.inputs), *(f"out {x}" for x in self._signature.outputs)]
+        return f"<kernel {self._name}({listed(type_ for _, type_ in sorted(zip(self._order, types)))})>"
 
     def __call__(self, *args: Any) -> None:
         self._prepare(*args)()
@@ -82,6 +86,9 @@ class Module:
     def __init__(self, code: Code, binaries: Callable[[], Binaries]) -> None:
         self._code = code
         self._binaries = binaries
+
+    def __repr__(self) -> str:
+        return f"<module of {counted(len(self._signatures), 'kernel')}: {listed(self._signatures)}>"
 
     @property
     def _signatures(self) -> Mapping[str, Signature]:

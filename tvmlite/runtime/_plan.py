@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tvmlite._messages import listed
 from tvmlite.arith._dims import Size, substitute
 from tvmlite.arith._facts import Fact
 from tvmlite.arith._size_json import shared_parts, size_from_json, size_to_json
@@ -158,3 +159,9 @@ class Plan:
                 f"this is not a graph from tvmlite's relay.build ({error!r}); build the program again"
             ) from None
         raise FormatError(f"this graph has format version {version}; upgrade tvmlite to read it")
+
+    def interface(self) -> str:
+        inputs, outputs = (
+            listed(f"{x.name}: {x.type}" for x in ports) for ports in (self.inputs, self.outputs)
+        )
+        return f"({inputs}) -> ({outputs})"

@@ -9,8 +9,11 @@ from tvmlite.errors import InputError
 _functions: dict[str, Callable[..., Any]] = {}
 
 
-def register_func(func_name: Any, f: Callable[..., Any] | None = None, override: bool = False) -> Any:
-    """Register `f` under a name. Without `f` it is a decorator; used bare, it takes the function's name."""
+def register_func(func_name: Any, f: Callable[..., Any] | None = None, override: bool = True) -> Any:
+    """Register `f` under a name. Without `f` it is a decorator; used bare, it takes the function's name.
+
+    It replaces an earlier function of that name, unless `override` is False.
+    """
     if callable(func_name):
         func_name, f = func_name.__name__, func_name
     if not isinstance(func_name, str):

@@ -10,7 +10,7 @@ import keyword
 from collections.abc import Callable
 from typing import Any
 
-from tvmlite._messages import did_you_mean
+from tvmlite._messages import nearest
 from tvmlite.errors import InputError, TVMError
 from tvmlite.ir._attrs import value_key
 from tvmlite.ir._expr import Call, Expr, as_operands, unwrapped
@@ -38,14 +38,21 @@ def _relax_builder(name: str) -> Callable[..., Any] | None:
     return getattr(module, leaf) if module and leaf in module.__all__ and name != "nn" else None
 
 
+def _all_names() -> list[str]:
+    return [*relax_ops.__all__, *(f"nn.{name}" for name in relax_ops.nn.__all__), *Op.list_op_names()]
+
+
 class Ops:
     """The ops whose names start with `prefix`."""
 
     def __init__(self, prefix: str = "") -> None:
         self._prefix = prefix
 
+    def __repr__(self) -> str:
+        return f"<the ops R.{self._prefix}*>"
+
     def __dir__(self) -> list[str]:
-        names = [*relax_ops.__all__, *(f"nn.{name}" for name in relax_ops.nn.__all__), *Op.list_op_names()]
+        names = _all_names()
         inside = (name.removeprefix(self._prefix) for name in names if name.startswith(self._prefix))
         return sorted({name.partition(".")[0] for name in inside})
 
@@ -59,10 +66,8 @@ class Ops:
             return functools.partial(call_op, name)
         if leaf in dir(self):
             return Ops(f"{name}.")
-        hint = (
-            f" Did you mean R.nn.{name}?" if _relax_builder(f"nn.{name}") else did_you_mean(leaf, dir(self))
-        )
-        raise AttributeError(f"there is no R.{name}.{hint} `tvmlite ops` lists the ops.")
+        hint = f" Did you mean R.{found}?" if (found := nearest(name, _all_names())) else ""
+        raise AttributeError(f"there is no R.{name}.{hint} `tvmlite ops` lists the ops.", name=leaf)
 
 
 def _is_same(a: Any, b: Any) -> bool:

@@ -10,6 +10,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from tvmlite._messages import abridged, listed
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim
 from tvmlite.arith._expr import Apply, Axis, Reduce, nodes_of
@@ -67,7 +68,12 @@ class Stage:
         return list(self._now.loops)
 
     def __repr__(self) -> str:
-        return f"<stage {self.op.name}>"
+        now = self._now
+        if now.inlined or not now.loops:
+            return f"<stage {self.op.name}{', inlined' * now.inlined}>"
+        loops = listed(f"{now.marks.get(axis, '')} {axis.name}".lstrip() for axis in now.loops)
+        place = f", inside {now.inside[1].name} of {now.inside[0].name}" if now.inside else ""
+        return f"<stage {self.op.name}: {loops}{place}>"
 
     def _position(self, axis: Axis) -> int:
         for position, leaf in enumerate(self._now.loops):
@@ -218,6 +224,17 @@ class Schedule:
         self._stages = [Stage(self, tensor) for tensor in stages_of(outputs)]
         self._by_op = {stage.op: stage for stage in self._stages}
         self._added: dict[Tensor, _NewStage] = {}
+
+    def __repr__(self) -> str:
+        heading = f"Schedule of {listed(op.name for op in self.outputs)}:"
+        return abridged("\n  ".join([heading, *map(repr, self._stages)]))
+
+    def show(self, style: str | None = None, **options: Any) -> None:
+        """Print the loops that the steps so far give, as TVMScript. The options are a PrimFunc's."""
+        inputs = [stage._tensor for stage in self._stages if type(stage.op) is Operation]
+        scheduled_function(self, [*inputs, *(op.output(0) for op in self.outputs)], "main").show(
+            style, **options
+        )
 
     @property
     def stages(self) -> list[Stage]:

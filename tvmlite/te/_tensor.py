@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
+from tvmlite._messages import listed
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim, Shape, Size
 from tvmlite.arith._dtypes import as_dtype
@@ -50,6 +51,9 @@ class Operation:
         self.name = name
         self._tensor = Tensor(self, shape, dtype)
 
+    def __repr__(self) -> str:
+        return f"<{'op' if self.input_tensors else 'placeholder'} {self._tensor}>"
+
     def output(self, index: int) -> Tensor:
         return [self._tensor][index]
 
@@ -62,6 +66,9 @@ class ComputeOp(Operation):
         self.value = value
         self.tag = tag
         self.input_tensors = list(dict.fromkeys(load.source for load in nodes_of(value, Load)))
+
+    def __repr__(self) -> str:
+        return f"<compute {self.name}[{listed(self.axis)}] = {self.value}>"
 
     @property
     def body(self) -> list[Expr]:

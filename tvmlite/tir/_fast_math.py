@@ -15,7 +15,7 @@ from tvmlite.arith._intrinsics import of_kernel
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import InputError
 from tvmlite.ir._context import PassContext, register_config, warn_user
-from tvmlite.ir._op import Op
+from tvmlite.ir._op import FAST_FORM, Op
 from tvmlite.mathlib._definitions import DEFINITIONS
 from tvmlite.mathlib._intrinsics import is_library_call
 from tvmlite.mathlib._scalar_kernel import ScalarKernel, check_choice, checked_tolerance, choose_kernel
@@ -27,17 +27,14 @@ LEVEL = 4
 Choice = str | float
 Choices = Mapping[tuple[str, str], Choice]  # By the name of a function or an op, and a dtype.
 
-#: Every kernel that has been registered as a fast form, by name.
-REGISTERED: dict[str, ScalarKernel] = {}
-
 register_config("relay.FastMath.rtol", float, None, "Use the cheapest kernels within this relative error.")
 register_config("relay.FastMath.atol", float, None, "Fit whole expressions within atol + rtol * |value|.")
 register_config("relay.FastMath.table", str, None, 'With "published", use the classic coefficients.')
 
 
-def fast_form_key(dtype: str) -> str:
-    """The attribute of an op that holds its registered kernel for `dtype`."""
-    return f"TFastForm.{dtype}"
+def fast_form_key(which: str) -> str:
+    """The attribute of an op that holds its registered kernel for a dtype, or the one of this name."""
+    return FAST_FORM + which
 
 
 @dataclass(frozen=True)
@@ -104,12 +101,13 @@ def library_options(choice: Choice) -> dict[str, Any]:
 
 def fast_value(name: str, choice: Choice, x: Expr, exact: Expr) -> Expr:
     """What takes the place of `exact`, which is the function or op `name` of `x`."""
-    if choice in REGISTERED:
-        return _guarded(REGISTERED[str(choice)], x, exact)
     if name not in DEFINITIONS or str(choice).startswith("approximation_"):
+        if registered := Op.get(name).get_attr(fast_form_key(str(choice))):
+            return _guarded(registered, x, exact)
         raise InputError(
             f"FastMath gave {name} the fast form {choice!r}, which is not registered in this process; "
-            "call relay.op.register_fast_form with the same record first"
+            "call relay.op.register_fast_form with the same record first. If the op has been defined again "
+            "since, run FastMath again, on the program as it was before."
         )
     kernel = choose_kernel(name, computed_in(x.dtype), **library_options(choice))
     return exact if kernel is None else apply(of_kernel(kernel), x)

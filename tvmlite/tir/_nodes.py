@@ -125,7 +125,7 @@ class Stmt(Statement, Scriptable):
 
         return excerpt(self, place)
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self._script()
 
 

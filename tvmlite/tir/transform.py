@@ -7,7 +7,7 @@ see blocks; those of phase 1 see plain loops; later ones see the loops that code
 from collections.abc import Callable
 
 from tvmlite.errors import InputError
-from tvmlite.ir._context import PassContext, known_pass_names, register_config
+from tvmlite.ir._context import PassContext, build_pass_names, known_pass_names, register_config
 from tvmlite.ir._module import IRModule
 from tvmlite.ir.transform import Pass, Sequential, _decorator, _gate, _WrappingPass
 from tvmlite.tir._fast_math import LEVEL, Request, fast_loops
@@ -59,6 +59,7 @@ def _own_pass(name: str, change: Callable[[PrimFunc], PrimFunc], description: st
 
     factory.__name__, factory.__doc__ = name, description
     known_pass_names.add(name)
+    build_pass_names.add(name)
     return factory
 
 

@@ -1,20 +1,21 @@
 """A whole expression's fit, or the reason that it has none, from the cache if it is there."""
 
 import contextlib
-import functools
 import hashlib
 import json
 from dataclasses import asdict
 from typing import Any
 
-from tvmlite.mathlib._scalar_kernel import _generator_digest
+from tvmlite.mathlib._definitions import cached_by_name
+from tvmlite.mathlib._scalar_kernel import _generator_digest, added_functions_digest
 from tvmlite.mathlib._whole._fit import WholeFit
 from tvmlite.runtime import _cache
 
 
-@functools.cache
+@cached_by_name
 def fit_or_reason(formula: str, rtol: float, atol: float, cost_op_by_op: int) -> WholeFit | str:
-    name = f"fits/expression-{_digest([formula, rtol, atol, cost_op_by_op, _generator_digest()])}.json"
+    key = [formula, rtol, atol, cost_op_by_op, _generator_digest(), added_functions_digest()]
+    name = f"fits/expression-{_digest(key)}.json"
     with contextlib.suppress(ValueError, TypeError):  # Absent or damaged.
         entry, digest = json.loads(_cache.read(name) or b"")
         if digest == _digest(entry):

@@ -11,6 +11,7 @@ free_var %x;
 negative(%x)
 """
 
+from tvmlite import _names
 from tvmlite.ir._pattern_rewrite import DFPatternCallback, rewrite
 from tvmlite.ir._patterns import (
     DFPattern,
@@ -33,3 +34,5 @@ __all__ = [
     "DFPattern", "DFPatternCallback", "has_attr", "has_dtype", "has_shape", "has_type", "is_constant",
     "is_expr", "is_if", "is_op", "is_tuple", "is_tuple_get_item", "is_var", "match", "rewrite", "wildcard",
 ]  # fmt: skip
+
+_names.attach(__name__)

@@ -47,14 +47,7 @@ def register_gradient(op_name: str, fgradient: Any = None, level: int = 10) -> A
 
     `grad` is the gradient of the call's result. None stands for zeros. Without `fgradient`, a decorator.
     """
-
-    def register(rule: Any) -> Any:
-        op = Op.get(op_name)
-        if op._rules.get(GRADIENT, (None, None))[1] == level:
-            op.reset_attr(GRADIENT)
-        return register_op_attr(op_name, GRADIENT, rule, level)
-
-    return register if fgradient is None else register(fgradient)
+    return register_op_attr(op_name, GRADIENT, fgradient, level)
 
 
 def register_schedule(op_name: str, schedule: Any = None, level: int = 10) -> Any:

@@ -52,6 +52,9 @@ class TempOpAttr:
     def __init__(self, op_name: str, attr_key: str, attr_value: Any) -> None:
         self._op, self._key, self._value = Op.get(op_name), attr_key, attr_value
 
+    def __repr__(self) -> str:
+        return f"<temporary {self._key} of {self._op.name}>"
+
     def __enter__(self) -> "TempOpAttr":
         self._rule_and_level = self._op._rules.get(self._key)
         self._op.reset_attr(self._key)

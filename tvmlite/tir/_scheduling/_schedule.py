@@ -14,6 +14,7 @@ from tvmlite._names import UnsupportedAttribute
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim
 from tvmlite.errors import InputError, ScheduleError
+from tvmlite.ir._display import Program
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._types import flatten
 from tvmlite.tir._dependence import check_loops
@@ -66,7 +67,7 @@ def _step(
     return method
 
 
-class Schedule:
+class Schedule(Program):
     """Rearranges the loops of a PrimFunc, a step at a time. No step changes what the function computes.
 
     Find a block and its loops, take steps on them, and compile the result, which is `mod`. A step that would
@@ -156,10 +157,12 @@ class Schedule:
             return self._resolved(handle)
         return _queries.node_of(self._states[self._home([handle])], handle)
 
-    def show(self) -> None:
-        """Print the module, and the steps that led to it."""
-        print(self._function if len(self._module.functions) == 1 else self.mod)
-        print(*(f"# {line}" for line in self.trace.as_python()), sep="\n")
+    def __str__(self) -> str:
+        """The module, and the steps that led to it."""
+        program = self._function if len(self._module.functions) == 1 else self.mod
+        return "\n".join([str(program), *(f"# {line}" for line in self.trace.as_python())])
+
+    show = Program.show
 
     def _known(self, name: Any) -> str:
         if not isinstance(name, str) or name not in self._states:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tvmlite._messages import listed
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim
 from tvmlite.arith._expr import Index
@@ -31,6 +32,10 @@ class Instruction:
     def _results(self) -> list[Any]:
         return [] if self.outputs is None else flatten(self.outputs)
 
+    def __repr__(self) -> str:
+        arguments = [*map(repr, self.inputs), *(f"{name}={value!r}" for name, value in self.attrs.items())]
+        return f"<step {self.name}({listed(arguments)})>"
+
 
 def map_values(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, list | tuple):
@@ -50,6 +55,9 @@ class Formula:
         self._function: Callable[..., Any] | None = function
         self.variables: Sequence[Dim] = ()
         self.result: Any = ()
+
+    def __repr__(self) -> str:
+        return f"lambda {', '.join(map(str, self.variables))}: {self.result}"
 
     def __call__(self, *indices: Any) -> Any:
         if self._function:

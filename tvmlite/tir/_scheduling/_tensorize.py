@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tvmlite._messages import did_you_mean
+from tvmlite._messages import did_you_mean, listed
 from tvmlite.arith import _dims
 from tvmlite.arith._expr import Expr, Load, as_index
 from tvmlite.errors import InputError, ScheduleError
@@ -45,9 +45,12 @@ class TensorIntrin:
             if (own in impl._written) != (described in desc._written):
                 raise InputError(f"only one of the description and the implementation writes {own.name}")
 
+    def __repr__(self) -> str:
+        return f"<tensor intrinsic on ({listed(self.desc.params)})>"
+
     @staticmethod
-    def register(name: str, desc: PrimFunc, impl: PrimFunc, override: bool = False) -> None:
-        """Make it known to `tensorize` by this name."""
+    def register(name: str, desc: PrimFunc, impl: PrimFunc, override: bool = True) -> None:
+        """Give it a name for `tensorize`, in place of an earlier one unless `override` is False."""
         if not isinstance(name, str) or name == TILE:
             raise InputError(f"an intrinsic's name is a string other than {TILE!r}, not {name!r}")
         if name in _registered and not override:

@@ -9,6 +9,7 @@ from typing import Any
 
 from tvmlite.arith._dims import Dim
 from tvmlite.errors import FormatError, ScheduleError, TVMError
+from tvmlite.ir._display import Program
 from tvmlite.ir._types import flatten
 from tvmlite.tir._scheduling._state import BlockRV, LoopRV
 from tvmlite.tir._scheduling._steps import Handles, Instruction, map_values, with_values
@@ -17,7 +18,7 @@ from tvmlite.tir._scheduling._trace_text import lines_of, steps_of
 VERSION = 1
 
 
-class Trace:
+class Trace(Program):
     """The steps that a schedule took, in order.
 
     No step is added after a user's, so `remove_postproc`, which TVM's methods take, has nothing to remove.
@@ -63,12 +64,13 @@ class Trace:
         """A statement for each step, on a schedule called `sch`."""
         return list(lines_of(self.insts))
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return "\n".join(self.as_python())
 
-    def show(self) -> None:
-        """Print the steps as Python."""
-        print(self)
+    def __repr__(self) -> str:
+        return super().__repr__() or "# No steps yet."
+
+    show = Program.show
 
     def as_json(self, remove_postproc: bool = False) -> dict[str, Any]:
         """Plain data for `json.dumps`, which `apply_json_to_schedule` replays."""

@@ -163,3 +163,10 @@ def test_values_and_bits(two_threads):
         runtime.set_num_threads(1)
         assert got.tobytes() == together.run(*inputs)[0].tobytes()
         runtime.set_num_threads(2)
+
+
+def test_einsum_of_activations_is_not_taken_for_attention():
+    q, k = variables(q=(8, 16), k=(20, 16))
+    scores = nn.softmax(relay.einsum([q, k], "ik,jk->ij"))
+    groups = paths(relay.einsum([scores, k], "ij,jk->ik"))
+    assert [ops.count("einsum") for ops, _ in groups if "einsum" in ops] == [1, 1]

@@ -81,6 +81,8 @@ def _multiplies_activations(node: Any) -> bool:
     """Whether its types are those of a matrix product, and its second operand is not a weight."""
     if _pattern(node) != OpPattern.OUT_ELEMWISE_FUSABLE or len(operands := _operands(node)) != 2:
         return False
+    if len(node.args) != 2:  # They come in a tuple, as einsum's do, in no fixed roles.
+        return False
     a, b, c = (x.checked_type.shape for x in (*operands, node))
     if min(map(len, (a, b, c))) < 2 or all(
         isinstance(x, Constant) for x in _operands(operands[1]) or operands[1:]

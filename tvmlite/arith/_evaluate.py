@@ -58,7 +58,7 @@ def evaluate(expr: Expr, arrays: Mapping[Any, np.ndarray], indices: Mapping[Any,
         operands = [values[child] for child in node.children]
         if isinstance(node, Load):
             array = arrays[node.source]
-            inside = tuple(np.clip(index, 0, size - 1) for index, size in zip(operands, array.shape))
+            inside = tuple(np.minimum(np.maximum(i, 0), size - 1) for i, size in zip(operands, array.shape))
             values[node] = np.asarray(array[inside] if array.size else 0, node.dtype)
         else:
             values[node] = value_of(node, operands, indices)

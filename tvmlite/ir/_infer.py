@@ -26,6 +26,8 @@ def infer_expr(expr: Expr) -> Any:
 
 def infer_module(module: IRModule) -> IRModule:
     """`module` with every node typed. Callees go first; a recursive function must declare its type."""
+    if all(_is_final(function, module) for _, function in module._graphs()):
+        return module._but({})
     signatures = {name: _declared_type(function) for name, function in module._graphs()}
 
     def callees(function: Any) -> list[Any]:

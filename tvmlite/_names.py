@@ -233,7 +233,7 @@ def _suggestion(module: ModuleType, attribute: str) -> str:
     """The same name in another module, the nearest first; or else a similar name in this package."""
     package = [*module.__name__.split("."), "tvm"][1]
     paths = [f"{path}.{name}" for path, names in _namespaces().items() for name in names]
-    kin = (package, *_LOOP_PACKAGES) if package in _LOOP_PACKAGES else (package,)
+    kin = (package, *_LOOP_PACKAGES) if package in _LOOP_PACKAGES else (package, "relay")
     ranks = {name: kin.index(name) for name in kin}
     paths.sort(key=lambda path: (ranks.get(path.partition(".")[0], len(kin)), path.count("."), path))
     if same := next((path for path in paths if path.endswith(f".{attribute}")), None):

@@ -43,7 +43,8 @@ class BackendRep(onnx.backend.base.BackendRep):
         _graph.check_operators(graph, _graph.opset_of(proto))
         self._model, self._interpret, self._context = model, interpret, PassContext.current()
         self._types = input_types(graph, {}, "float32")
-        self._outputs = onnx.backend.base.namedtupledict("Outputs", [each.name for each in graph.output])
+        self._output_names = [each.name for each in graph.output]
+        self._outputs = onnx.backend.base.namedtupledict("Outputs", self._output_names)
         # The inputs whose values, and whose shapes, the importer has turned out to need.
         self._by_value: list[str] = []
         self._by_shape: list[str] = []
@@ -51,7 +52,7 @@ class BackendRep(onnx.backend.base.BackendRep):
         self._runner = functools.lru_cache(_PROGRAMS_REMEMBERED)(self._new_runner)
 
     def __repr__(self) -> str:
-        return f"<prepared ONNX model ({listed(self._types)}) -> ({listed(self._outputs._fields)})>"
+        return f"<prepared ONNX model ({listed(self._types)}) -> ({listed(self._output_names)})>"
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """The outputs, by position or by name, for a list of inputs or a mapping from their names."""

@@ -42,12 +42,35 @@ def test_added_passes_run_at_their_places_in_the_order_given():
     ]
 
 
-@pytest.mark.parametrize(("required", "factor"), [([], 1), (["DoubleByLet"], 2)])
-def test_an_added_pass_is_gated_and_what_it_makes_is_compiled(required, factor):
-    config = {"relay.add_pass": [("before FuseOps", DoubleByLet)]}
-    with warnings.catch_warnings(action="error"), PassContext(0, required, config=config):
+@pytest.mark.parametrize(
+    ("place", "required", "disabled"),
+    [
+        ("before FuseOps", [], []),
+        ("before FuseOps", ["DoubleByLet"], []),
+        ("before FuseOps", ["DoubleByLet"], ["FuseOps"]),
+        ("after FuseOps", ["DoubleByLet"], []),
+    ],
+)
+def test_an_added_pass_is_gated_and_what_it_makes_is_compiled(place, required, disabled):
+    config = {"relay.add_pass": [(place, DoubleByLet)]}
+    with warnings.catch_warnings(action="error"), PassContext(0, required, disabled, config=config):
         built = relay.build(MOD)
-    assert built.run(np.float32([0, 0]))[0].tolist() == [factor] * 2
+    assert built.run(np.float32([0, 0]))[0].tolist() == [2 if required else 1] * 2
+
+
+@pytest.mark.parametrize("place", ["before Legalize", "before FuseOps", "after FuseOps"])
+def test_an_added_pass_may_make_groups_and_global_functions(place):
+    @module_pass(opt_level=0)
+    def Wrap(mod, ctx):
+        y, z = relay.var("y", shape=(2,)), relay.var("z", shape=(2,))
+        mod["helper"] = relay.Function([z], relay.Function([y], -(y + y)).with_attr("Primitive", 1)(z))
+        mod["main"] = mod["main"].with_body(mod.get_global_var("helper")(mod["main"].body))
+        return mod
+
+    with PassContext(config={"relay.add_pass": [(place, Wrap)]}):
+        built = relay.build(MOD)
+    assert len(built.lib.function_names()) == 2
+    assert built.run(np.float32([0, 0]))[0].tolist() == [-2, -2]
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,7 @@ def test_the_place_is_no_part_of_a_program():
         ("relay.transform.register_pass", "tvm.transform.register_pass"),
         ("relay.placeholder", "te.placeholder"),
         ("relay.IRModule", "tvm.IRModule"),
+        ("Function", "relay.Function"),
         ("relay.bild", "'build'"),
         ("relay.dataflow_pattern.wildcrd", "'wildcard'"),
         ("relax.relu", "relax.op.nn.relu"),

@@ -10,6 +10,7 @@ import pytest
 
 import tvmlite as tvm
 from tvmlite import relay, te, topi
+from tvmlite.driver._pipeline import lower
 from tvmlite.errors import InputError, TypeCheckError
 from tvmlite.ir import Op
 from tvmlite.relay.dataflow_pattern import is_op, wildcard
@@ -34,6 +35,18 @@ def test_a_graph_and_a_pattern_from_before_take_the_new_op():
     assert built.run(VALUES)[0].tolist() == [3, 6]
     assert pattern.match(scale(X))
     assert interpreted(relay.parse(mod.astext())) == interpreted(pickle.loads(pickle.dumps(mod))) == [4, 8]
+
+
+def test_the_cached_source_does_not_outlive_an_ops_schedule():
+    def source(schedule):
+        op = relay.op.define("again.scheduled", lambda data: data * 2.0, schedule=schedule)
+        return lower(relay.optimize(op(relay.var("x", shape=(64,))))[0]["main"]).code.kernels
+
+    def unroll(sch):
+        sch.unroll(sch.get_loops(sch.get_output_blocks(sch.get_block("root"))[0])[0])
+
+    assert source(None) != source(unroll) != source(lambda sch: None)
+    assert source(unroll) == source(unroll)
 
 
 def test_types_from_the_old_op_are_inferred_again():

@@ -61,6 +61,8 @@ def built():
         (lambda: relay.nn.relu, "<function relu"),
         (lambda: relay.Sequential([relay.transform.FuseOps()]), "level 0: FuseOps>"),
         (lambda: relay.create_executor("debug", X + X), "<debug executor of @main>"),
+        (lambda: relay.create_executor("debug", X + X).evaluate(), "<function main "),
+        (lambda: relax.VirtualMachine(built())["default"], "<function default "),
         (relay.ExprMutator, "ExprMutator, which has visited 0 nodes"),
         (relay.ScopeBuilder, "no lets"),
         (relax.BlockBuilder, "no functions"),

@@ -96,8 +96,8 @@ the last axis, it also fuses with the ops after it that work on the same rows, a
 op takes in the elementwise ops after it and the injective ones before it. An opaque op stays alone.
 
 Give the kind by its name, or as `relay.op.OpPattern.ELEMWISE`. FuseOps learns a reduction's axis from an
-attribute named `axis`. A wrong kind can make a program slower but never wrong, since the loops come from the
-formula alone.
+attribute named `axis`. With a wrong kind it may group badly, but the fused loops are still right, since they
+come from the formula alone.
 
 ### An op made of other ops
 

@@ -82,6 +82,8 @@ class Executor:
             values = [x.value if isinstance(x, Constant) else x for x in match_arguments(names, args, kwargs)]
             return nest_like(main.checked_type.ret_type, map(NDArray, run(values)))
 
+        call.__name__ = call.__qualname__ = "main"
+        call.__doc__ = f"Runs {main.checked_type} on arrays: {listed(names)}."
         return call
 
 

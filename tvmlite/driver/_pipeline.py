@@ -21,6 +21,7 @@ from tvmlite.ir._traversal import replace
 from tvmlite.ir._types import TensorType
 from tvmlite.ir.transform import Pass, Sequential
 from tvmlite.passes._fuse_ops import fuse
+from tvmlite.passes._inline import inline_around_groups
 from tvmlite.runtime._code import Code
 from tvmlite.runtime._inputs import bind_sizes, checked_array, unknown_input
 from tvmlite.tir._nodes import PrimFunc
@@ -105,8 +106,8 @@ def _pipeline() -> Sequential:
                     f"{_ADDED} takes pairs of a place and a pass, as [('before FuseOps', my_pass)], not "
                     f"{entry!r}. If that is a class or a factory, call it to make the pass."
                 )
-    if any(added[:-1]):  # They may bring back the lets and calls that lowering needs gone.
-        own[-1].info.required.insert(0, "Inline")
+    for gap in filter(None, added):  # They may bring back the lets and calls that lowering needs gone.
+        gap.append(inline_around_groups())
     return Sequential([*(x for before, each in zip(added, own) for x in (*before, each)), *added[-1]])
 
 

@@ -79,6 +79,7 @@ class Op:
     # Goes up whenever an op's type rule is replaced. A type that was inferred in an earlier one is stale.
     _edition: ClassVar[int] = 0
     _is_redefined = False
+    _built_in_as: str
 
     def __new__(cls, name: str, description: str = "") -> Op:
         holder = _registry.get(name)

@@ -36,11 +36,13 @@ def inlined_call(call: Call) -> Expr:
     return infer_expr(with_known_sizes(callee.body, sizes, dict(zip(callee.params, arguments))))
 
 
-def _inline(function: Function, finished: Mapping[str, Function]) -> Function:
+def _inline(function: Function, finished: Mapping[str, Function], keeps_groups: bool) -> Function:
     def rule(_: Expr, node: Expr) -> Expr | None:
         if isinstance(node, GlobalVar):
             return finished.get(node.name_hint)
-        return inlined_call(node) if isinstance(node, Call) and isinstance(node.op, Function) else None
+        if isinstance(node, Call) and isinstance(node.op, Function):
+            return None if keeps_groups and node.op.attrs.get("Primitive") else inlined_call(node)
+        return None
 
     return rewrite(without_lets(function), rule)
 
@@ -49,7 +51,9 @@ def _callees(function: Function) -> list[str]:
     return [node.name_hint for node in post_order(function) if isinstance(node, GlobalVar)]
 
 
-def inlined_functions(mod: IRModule, entries: Sequence[str]) -> dict[str, Function]:
+def inlined_functions(
+    mod: IRModule, entries: Sequence[str], keeps_groups: bool = False
+) -> dict[str, Function]:
     """The graph functions of a typed module, with calls inlined in `entries` and in all that those call."""
     functions, names_of = dict(mod._graphs()), mod._names_by_function()
     finished: dict[str, Function] = {}
@@ -61,15 +65,15 @@ def inlined_functions(mod: IRModule, entries: Sequence[str]) -> dict[str, Functi
     order: list[Any] = post_order(mod, callees)[:-1]
     for function in order:
         for name in names_of[function]:
-            functions[name] = _inline(function, finished)
+            functions[name] = _inline(function, finished, keeps_groups)
             if not _callees(functions[name]):
                 finished[name] = functions[name]
     return functions
 
 
-def _inline_module(mod: IRModule, _: Any) -> IRModule:
+def _inline_module(mod: IRModule, keeps_groups: bool) -> IRModule:
     mod = infer_module(mod)
-    functions = inlined_functions(mod, ["main"])
+    functions = inlined_functions(mod, ["main"], keeps_groups)
     loops = [name for name, _ in mod.items() if name not in functions]
     return infer_module(without_unused(mod._but(functions), ["main", *loops]))
 
@@ -77,4 +81,9 @@ def _inline_module(mod: IRModule, _: Any) -> IRModule:
 @register_pass
 def Inline() -> Pass:
     """Inline function calls and let variables into main, and drop the functions that it no longer needs."""
-    return ModulePass(_inline_module, 1, "Inline")
+    return ModulePass(lambda mod, _: _inline_module(mod, keeps_groups=False), 1, "Inline")
+
+
+def inline_around_groups() -> Pass:
+    """The same at every level, but calls to the groups of a fusion stay."""
+    return ModulePass(lambda mod, _: _inline_module(mod, keeps_groups=True), 0, "Inline")

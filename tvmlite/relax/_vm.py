@@ -133,6 +133,7 @@ class VirtualMachine:
             outputs = modules[name].run(*args, **kwargs)
             return nest_like(self._executable._result_types[name], map(NDArray, outputs))
 
+        call.__name__ = call.__qualname__ = name
         return call
 
     def time_evaluator(

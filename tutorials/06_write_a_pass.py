@@ -126,8 +126,8 @@ print(before.numpy(), after.numpy(), sep="\n")
 np.testing.assert_allclose(after.numpy(), before.numpy(), rtol=1e-6, atol=1e-38)
 
 # %% [markdown]
-# Third, does it leave a *near miss* alone? That is a program that looks like our shape, but is not. Most
-# faults in passes are of this kind. Without `is_one`, ours would pass the first two tests and fail this one.
+# Third, does it leave a *near miss* alone? That is a program that looks like our shape, but is not. It is
+# easy to match too much: without `is_one`, our pass would get through the first two tests and fail this one.
 
 # %%
 near_miss = tvm.IRModule.from_expr(1.0 / (2.0 + relay.exp(-x)))

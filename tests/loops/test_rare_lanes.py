@@ -69,7 +69,7 @@ def test_each_lane_gets_the_value_of_the_whole_expression(name):
     lowered = tvm.lower(func)
     again, *_ = second_runs(lowered)
     first = [x for x in set(walk(lowered.body)) - set(walk([again])) if isinstance(x, tir.BufferStore)]
-    assert not any("likely" in repr(x) for x in first)
+    assert not any("likely" in str(x) for x in first)
     assert from_source(lowered.script()).script() == lowered.script()
     assert_same_values(func, lambda *operands: tir.interpret(lowered, *operands), rows=3)
 

@@ -50,6 +50,17 @@ def grown(seed, steps=5):
     return g
 
 
+def _difference(a, b, spread):
+    if (a.dtype, a.shape) != (b.dtype, b.shape):
+        return f"is {a.dtype}{a.shape}, not {b.dtype}{b.shape}"
+    with np.errstate(all="ignore"):
+        is_same = a == b
+        if a.dtype.kind == "f":
+            is_same |= np.abs(a.astype("float64") - b) <= _TIMES_THE_NOISE * spread
+            is_same |= np.isnan(a) & np.isnan(b)
+    return None if is_same.all() else f"has {a[~is_same][:4]} for {b[~is_same][:4]}"
+
+
 class Case:
     """The model of a seed, or of some of its nodes."""
 
@@ -82,30 +93,27 @@ class Case:
             run = runner(relay.optimize(module, params=params)[0])
         return [run(list(feed.values())) for feed in self.feeds]
 
-    def _difference(self, results, expected):
-        """The first way in which two sets of results differ by more than rounding explains, or None."""
+    def _differences(self, results, expected):
+        """By the name of each output that differs by more than rounding explains: how it does."""
+        found = {}
         for run in RUNS:
             for value, a, b in zip(self.outputs, results[run], expected[run], strict=True):
-                a, b = np.asarray(a), np.asarray(b)
-                if (a.dtype, a.shape) != (b.dtype, b.shape):
-                    return f"{value.name} in run {run} is {a.dtype}{a.shape}, not {b.dtype}{b.shape}"
-                with np.errstate(all="ignore"):
-                    is_same = a == b
-                    if a.dtype.kind == "f":
-                        tolerance = _TIMES_THE_NOISE * value.spread(run)
-                        is_same |= (np.abs(a.astype("float64") - b) <= tolerance) | np.isnan(a) & np.isnan(b)
-                if not is_same.all():
-                    return f"{value.name} in run {run} has {a[~is_same][:4]} for {b[~is_same][:4]}"
-        return None
+                if difference := _difference(np.asarray(a), np.asarray(b), value.spread(run)):
+                    found[value.name] = f"{value.name} in run {run} {difference}"
+        return found
 
-    def _reference_agrees(self, results):
+    def _reference_agrees(self, results, name):
+        """It gets only the nodes that make this output, since it lacks many cases."""
+        model = self.graph.model(self.graph.sources_of(name, self.nodes), [name])
+        position = [value.name for value in self.outputs].index(name)
         try:
             with warnings.catch_warnings(action="ignore"):
-                evaluator = onnx.reference.ReferenceEvaluator(self.model)
-                expected = [evaluator.run(None, feed) for feed in self.feeds]
-        except Exception:  # It lacks many cases, and says so in many ways.
+                evaluator = onnx.reference.ReferenceEvaluator(model)
+                expected = [evaluator.run(None, feed)[0] for feed in self.feeds]
+        except Exception:  # It says so in many ways.
             return False
-        return self._difference(results, expected) is None
+        spread = self.outputs[position].spread
+        return not any(_difference(np.asarray(results[n][position]), expected[n], spread(n)) for n in RUNS)
 
     def outcome(self, compile=False):
         """What became of the model. Raises if tvmlite is at fault."""
@@ -114,7 +122,7 @@ class Case:
             expected = [session.run(None, feed) for feed in self.feeds]
         except REJECTIONS:
             return "rejected by onnxruntime"
-        if self._difference(expected, [[x.arrays[run] for x in self.outputs] for run in RUNS]):
+        if self._differences(expected, [[x.arrays[run] for x in self.outputs] for run in RUNS]):
             return "onnxruntime differs from its own results node by node"
         try:
             results = self._results(compile)
@@ -123,9 +131,10 @@ class Case:
                 if re.search(pattern, str(error)):
                     return f"refused: {reason}"
             raise
-        if (difference := self._difference(results, expected)) is None:
+        if not (differences := self._differences(results, expected)):
             return COMPARED
-        assert self._reference_agrees(results), difference
+        for name, difference in differences.items():
+            assert self._reference_agrees(results, name), difference
         return "onnx.reference agrees with tvmlite, against onnxruntime"
 
     def _verdict(self, compile):

@@ -230,6 +230,8 @@ class Graph:
     def add(self, op_type, *operands, outputs=1, is_exact=False, pooled=True, **keywords):
         """`is_exact` says that the node has only one right result, to the bit."""
         input_names, attribute_names, _ = self.schema(op_type)
+        if op_type == "ReduceMean" and not all(array.size for array in operands[0].arrays):
+            raise Unfit("ONNX leaves it undefined")
         operands, attributes = dict(enumerate(operands)), {}
         for name, value in keywords.items():
             if name in input_names and value is not None:
@@ -287,7 +289,9 @@ class Graph:
     def _with_noise(self, plain, above, below):
         if plain.dtype.name not in FLOATS:
             return [plain, above, below]
-        noise = self.numbers.uniform(0.5, 1, plain.shape) * self.numbers.choice([-1, 1], plain.shape)
+        # Away from the plain value, or this node's noise could cancel that of its operands.
+        signs = np.select([above > plain, above < plain], [1, -1], self.numbers.choice([-1, 1], plain.shape))
+        noise = self.numbers.uniform(0.5, 1, plain.shape) * signs
         noise = noise * _NOISE[plain.dtype.name][0] * _magnitude(plain)
         return [plain, np.asarray(above + noise, plain.dtype), np.asarray(below - noise, plain.dtype)]
 
@@ -310,6 +314,15 @@ class Graph:
         if name not in self.values:
             return helper.make_empty_tensor_value_info(name)
         return helper.make_tensor_value_info(name, code_of(self.values[name].dtype), None)
+
+    def sources_of(self, name, nodes):
+        """Those of the nodes that this result depends on."""
+        needed, sources = {name}, []
+        for node in reversed(nodes):
+            if needed.intersection(node.output):
+                needed.update(_reads(node))
+                sources.append(node)
+        return sources[::-1]
 
     def unread(self, nodes):
         """The results that none of these nodes reads."""

@@ -54,8 +54,10 @@ def with_a_domain(g, name):
 @step("Swish", weight=4)  # onnxruntime has it in one opset only.
 def activation(g, name):
     numbers = {key: g.maybe(0.25, 0.3, 1.0, 1.5) for key in ("alpha", "beta", "gamma", "lambd", "bias")}
-    x = g.pick(name, dtypes=FLOATS[:2] if name == "Shrink" else FLOATS)  # onnxruntime shrinks in float32.
-    g.add(name, x, approximate=g.maybe("none", "tanh"), **numbers)
+    approximate = g.maybe("none", "tanh") if name == "Gelu" else None
+    # For these, onnxruntime has its constants in float32.
+    x = g.pick(name, dtypes=FLOATS[:2] if name == "Shrink" or approximate == "tanh" else FLOATS)
+    g.add(name, x, approximate=approximate, **numbers)
 
 
 @step("IsInf IsNaN")
@@ -145,7 +147,7 @@ def reduction(g, name):
     x = g.Abs(x) if name == "ReduceLogSum" else x
     axes = g.axes(x) if x.rank and g.chance(0.8) else None
     if not all(array.size for array in x.arrays):  # There, onnxruntime ignores negative axes.
-        need(name != "ReduceMean" and min(axes or [0]) >= 0)
+        need(min(axes or [0]) >= 0)
     g.add(name, x, axes=axes, keepdims=flag(g), noop_with_empty_axes=g.maybe(0, 0, 1))
 
 

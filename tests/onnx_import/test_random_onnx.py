@@ -29,7 +29,7 @@ def test_a_wrong_converter_is_caught_and_shrunk_to_its_node(monkeypatch):
     case = random_onnx.Case(1, g)
     assert case.outcome() == random_onnx.COMPARED
     monkeypatch.setitem(CONVERTERS, "Tanh", lambda node: relay.tanh(node.inputs[0]) * 1.0001)
-    with pytest.raises(AssertionError, match="in run 0 has"):
+    with pytest.raises(AssertionError, match=r"in run \d has"):
         case.outcome()
     assert [node.op_type for node in onnx.parser.parse_model(str(case.shrunk())).graph.node] == ["Tanh"]
 
@@ -58,6 +58,8 @@ FOUND = {
         scores = Einsum <equation = "id,jd->ij"> (q, k)
         weights = Softmax(scores)
         y = Einsum <equation = "ij,jd->id"> (weights, v) }""",
+    "a hardmax of no elements": """(float[2, n] x) => (float[] y) <int64[1] far = {9}, int64[1] one = {1}>
+        { rest = Slice(x, far, far, one)  y = Hardmax(rest) }""",
 }
 
 
@@ -72,6 +74,13 @@ def test_models_that_once_failed(name):
     }
     (expected,) = run_onnxruntime(model, inputs)
     np.testing.assert_allclose(optimised(model, *inputs.values()), expected, atol=1e-5, strict=True)
+
+
+def test_an_old_resize_rounds_each_axis_by_its_own_scale():
+    graph = "(float[1, 1, 4, 2] x) => (float[] y) <float[4] by = {1, 1, 0.75, 3}> { y = Resize(x, by) }"
+    model = parsed(graph, opset=10)
+    x = np.arange(8, dtype="float32").reshape(1, 1, 4, 2)
+    np.testing.assert_array_equal(optimised(model, x), run_onnxruntime(model, {"x": x})[0], strict=True)
 
 
 def test_weights_that_decide_a_shape_do_not_become_parameters():

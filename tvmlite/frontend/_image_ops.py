@@ -72,35 +72,35 @@ def _resize(node: Node) -> Expr:
     options = {
         "method": "nearest_neighbor" if attrs["mode"] == "nearest" else attrs["mode"],
         "coordinate_transformation_mode": mode,
-        "rounding_method": attrs.get("nearest_mode", "floor"),
         "cubic_alpha": attrs.get("cubic_coeff_a", -0.75),
         "cubic_exclude": attrs.get("exclude_outside", 0),
         "extrapolation_value": attrs.get("extrapolation_value", 0.0),
         "antialias": bool(attrs.get("antialias")),
     }
 
-    def resized(data: Expr, axes: Sequence[int], **layout: str) -> Expr:
+    # Opset 10 does not say how to round. onnxruntime rounds up on an axis that shrinks.
+    roundings = {
+        axis: attrs.get("nearest_mode", "ceil" if scale and scale < 1 else "floor")
+        for axis, (_, scale, *_) in plans.items()
+    }
+
+    def resized(data: Expr, axes: Sequence[int], rounding: str, **layout: str) -> Expr:
         sizes, scales, starts, ends = zip(*(plans[axis] for axis in axes))
-        rounding = {}
-        if "nearest_mode" not in attrs and any(scale and scale < 1 for scale in scales):
-            rounding = {"rounding_method": "ceil"}  # Opset 10 does not say. This is what onnxruntime does.
         region = starts + ends if mode == "tf_crop_and_resize" else None
         resize = getattr(_image, f"resize{len(axes)}d")
-        return resize(
-            data, sizes, region, scales=scales if any(scales) else None, **layout, **options | rounding
-        )
+        scaled = scales if any(scales) else None
+        return resize(data, sizes, region, scales=scaled, rounding_method=rounding, **layout, **options)
 
     rounds = dtype not in FLOATS and attrs["mode"] != "nearest"
     x = cast(x, "float64") if rounds else x
-    if 3 <= rank <= 5 and min(changed, default=0) >= 2:
-        x = resized(x, range(2, rank))
+    if 3 <= rank <= 5 and min(changed, default=0) >= 2 and len({roundings[axis] for axis in changed}) == 1:
+        x = resized(x, range(2, rank), roundings[changed[0]])
     else:
         for axis in changed:
             rows = [_dims.product(shape[:axis]), shape[axis], _dims.product(shape[axis + 1 :])]
             shape = replaced(shape, axis, plans[axis][0])
-            x = op.reshape(
-                resized(op.reshape(x, rows, allowzero=True), [axis], layout="NWC"), shape, allowzero=True
-            )
+            x = resized(op.reshape(x, rows, allowzero=True), [axis], roundings[axis], layout="NWC")
+            x = op.reshape(x, shape, allowzero=True)
     return cast(op.rint(x), dtype) if rounds else x
 
 

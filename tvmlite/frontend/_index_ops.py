@@ -64,7 +64,10 @@ def _hardmax(node: Node) -> Expr:
     (x,), axis = node.inputs, node.attrs["axis"]
     rows, axis = (x, axis) if node.opset >= 13 else (flattened(x, axis), 1)
     on, off = (Constant(np.array(value, dtype_of(x))) for value in (1, 0))
-    hot = op.one_hot(op.argmax(rows, axis), on, off, shape_of(rows)[axis], axis, dtype_of(x))
+    # An empty axis has no greatest element, so each row gets one more, which cannot win against the others.
+    widths = [(0, int(n == axis % rank_of(rows))) for n in range(rank_of(rows))]
+    best = op.argmax(op.nn.pad(rows, widths, -np.inf), axis)
+    hot = op.one_hot(best, on, off, shape_of(rows)[axis], axis, dtype_of(x))
     return op.reshape(hot, shape_of(x), allowzero=True)
 
 

@@ -101,7 +101,9 @@ def test_libm_is_the_c_library_in_builds_the_interpreter_and_folding():
 def test_exact_kernels_vectorise_in_a_fused_loop():
     # These have the longest lists of exceptions, which a C compiler is tempted to turn into a switch.
     x, half = relay.var("x", shape=(256,)), relay.var("half", shape=(256,), dtype="float16")
-    report = relay.explain(relay.Function([x, half], relay.Tuple([relay.log(x) * x, -relay.sigmoid(half)])))
+    report = relay.explain(
+        relay.Function([x, half], relay.Tuple([relay.log(x) * x, -relay.sigmoid(half)])), measure=False
+    )
     assert [kernel.status for kernel in report.kernels] == ["vectorised"] * 2
 
 

@@ -42,7 +42,7 @@ def groups_with(names, report):
 
 def explained(program, params, **options):
     with relay.build_config(opt_level=3, required_pass=["FastMath"]):
-        return relay.explain(program, params, **options)
+        return relay.explain(program, params, measure=False, **options)
 
 
 @pytest.mark.parametrize("sizes", [(2, 48), (relay.Any(), relay.Any())], ids=["fixed", "symbolic"])

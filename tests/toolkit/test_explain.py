@@ -1,5 +1,6 @@
 """`relay.explain`, `tvmlite explain`, and the page in a real browser."""
 
+import contextlib
 import os
 import shutil
 
@@ -7,11 +8,22 @@ import numpy as np
 import pytest
 
 import tvmlite as tvm
-from tvmlite import relay
+from tvmlite import relay, te
 from tvmlite.cli import main
 from tvmlite.ir._html import highlighted
 
 ODD_NAME = '</script><img src=x onerror="document.title=1">$x &amp; \u00e9'
+DOUBLE = """
+from tvm.script import tir as T
+
+@T.prim_func
+def double(a: T.handle, b: T.handle):
+    n = T.int64()
+    A = T.match_buffer(a, (n,), "float32")
+    B = T.match_buffer(b, (n,), "float32")
+    for i in range(n):
+        B[i] = A[i] * 2
+"""
 
 
 def layers(count, name="x"):
@@ -84,7 +96,7 @@ def test_the_compilers_remarks_reach_the_right_kernels(compiler, monkeypatch):
     x = relay.var("x", shape=("n", 256))
     outputs = relay.Tuple([relay.tanh(x), relay.fast_tanh(x), relay.nn.fast_softmax(x), relay.nn.softmax(x)])
     with relay.build_config(config={"tvmlite.math": "libm"}):
-        exact, fast, fast_softmax, softmax = relay.explain(outputs).kernels
+        exact, fast, fast_softmax, softmax = relay.explain(outputs, measure=False).kernels
     assert (exact.status, fast.status, fast_softmax.status) == ("scalar", "vectorised", "vectorised")
     assert softmax.status == "partly vectorised"
     assert "tanhf" in exact.inner_loops[0].remark
@@ -92,7 +104,7 @@ def test_the_compilers_remarks_reach_the_right_kernels(compiler, monkeypatch):
 
     if compiler == "gcc":  # The verdict is the compiler's, not a guess from the source.
         monkeypatch.setenv("CFLAGS", "-fno-tree-vectorize")
-        assert relay.explain(relay.fast_tanh(x)).kernels[0].status != "vectorised"
+        assert relay.explain(relay.fast_tanh(x), measure=False).kernels[0].status != "vectorised"
 
 
 def test_without_a_compiler_the_rest_is_still_shown(monkeypatch):
@@ -141,25 +153,62 @@ def test_the_command(tmp_path, capsys):
     assert model.read_text().startswith("def @main")
 
 
-def test_the_page_in_a_browser(tmp_path):
+def test_the_command_takes_tvmscript(tmp_path, capsys):
+    script, inputs = tmp_path / "double.py", tmp_path / "in.npz"
+    script.write_text(DOUBLE)
+    np.savez(inputs, A=np.ones(50, "float32"))
+    assert main(["explain", str(script), "--no-compile", "-i", str(inputs)]) == 0
+    output = capsys.readouterr().out
+    assert "Kernel double" in output and "n = 50" in output and "50 FLOP on 400 B" in output
+    for command, message in [
+        (["explain", str(script), "--shape", "A=4"], "--inputs"),
+        (["explain", str(script), "-i", str(inputs), "-o", str(inputs)], "is an input"),
+        (["run", str(script)], "is TVMScript"),
+    ]:
+        assert main(command) == 1 and message in capsys.readouterr().err
+
+
+def test_a_page_grows_no_faster_than_its_graph():
+    def size(depth):
+        """Each value on the way down is used again on the way up, as in a gradient."""
+        values = [relay.var("x", shape=(4,))]
+        for _ in range(depth):
+            values.append(relay.sin(values[-1]))
+        with relay.build_config(opt_level=0):
+            return len(relay.explain(sum(values[-2::-1], values[-1]), compile=False).html())
+
+    small, medium, large = map(size, (20, 60, 100))
+    assert large - medium < 1.1 * (medium - small)
+
+
+@pytest.fixture(scope="module")
+def browser():
     chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if not chromium:
         assert not os.environ.get("CI"), "CI must have Chromium"
         pytest.skip("no Chromium")
     from playwright.sync_api import sync_playwright
 
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@contextlib.contextmanager
+def opened(browser, report, path):
+    report.save(path, title=ODD_NAME)
+    page, requests, errors = browser.new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(path.as_uri())
+    yield page
+    assert len(requests) == 1 and not errors and page.locator("img").count() == 0
+
+
+def test_the_page_in_a_browser(browser, tmp_path):
     with relay.build_config(required_pass=["FastMath"]):
         report = relay.explain(layers(150, ODD_NAME), compile=False)
-    report.save(tmp_path / "report.html", title=ODD_NAME)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto((tmp_path / "report.html").as_uri())
-
+    with opened(browser, report, tmp_path / "report.html") as page:
         assert page.inner_text("h1") == ODD_NAME == page.get_attribute(".port", "data-name")
-        assert page.locator("img").count() == 0
         assert page.locator(".op").count() == sum(len(group.ops) for group in report.groups) >= 600
         boxes = page.eval_on_selector_all(".op", "ops => ops.map(op => op.getBoundingClientRect().toJSON())")
         left, right, top, bottom = (
@@ -177,6 +226,45 @@ def test_the_page_in_a_browser(tmp_path):
         assert page.inner_text("#count") == "150/150"
         assert 0 < page.locator(".current").bounding_box()["y"] < page.viewport_size["height"]
         page.click(".current")
-        assert "fast_softmax_f32(" in page.inner_text("#kernels details[open]")
+        page.wait_for_selector(".chosen")
         assert page.locator(".chosen").count() == 150
-    assert len(requests) == 1 and not errors
+        assert page.inner_text("#about").startswith("Group 300: fused_nn_fast_softmax")
+        assert page.get_attribute("#kernels details[open]", "id") == "kernel1"
+
+
+def test_packed_parts_and_charts_in_a_browser(browser, tmp_path, monkeypatch):
+    from playwright.sync_api import expect
+
+    monkeypatch.setattr("tvmlite.explain._page._MOST_PLAIN", 0)
+    x = y = relay.var(ODD_NAME, shape=(4, 32))
+    for _ in range(100):
+        y = relay.sum(y, axis=0) + x
+    report = relay.explain(y)
+    with opened(browser, report, tmp_path / "report.html") as page:
+        expect(page.locator(".port").first).to_have_attribute("data-name", ODD_NAME)
+        assert page.locator(".op").count() < 200, "what is out of view is left packed"
+        page.fill("#find", "sum")
+        expect(page.locator("#count")).to_have_text("1/100")
+
+        page.click("[value=fusion]")
+        page.click("#fusion [data-group='3']")
+        expect(page.locator("#about")).to_contain_text(report.groups[2].why)
+
+        page.click("[value=memory]")
+        expect(page.locator("#lifetimes rect")).to_have_count(len(report.memory.buffers))
+        page.click("[value=time]")
+        expect(page.locator("#roofline circle")).to_have_count(len(report.kernels))
+        page.locator(".figures[data-open=kernel0]").click()
+        expect(page.locator("#kernels details[open]")).to_contain_text("sch.split(")
+        page.click("[value=module]")
+        expect(page.locator("#module")).to_contain_text("<img src=x")
+
+
+def test_the_names_in_loops_stay_text(browser, tmp_path):
+    x = te.placeholder((te.var(ODD_NAME),), name=ODD_NAME)
+    function = te.create_prim_func([x, te.compute(x.shape, lambda i: x[i] * 2, name=ODD_NAME)])
+    report = relay.explain(function.with_attr("global_symbol", ODD_NAME))
+    with opened(browser, report, tmp_path / "report.html") as page:
+        assert page.inner_text(".kernel b") == ODD_NAME and not page.is_visible("#find")
+        assert "cdef void" in page.inner_text("#kernels")
+        assert ODD_NAME in page.text_content("#roofline title")

@@ -1,22 +1,26 @@
-"""Opening the program that a command is given: an ONNX file or Relay text."""
+"""Opening the program that a command is given: an ONNX file, Relay text or TVMScript."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from tvmlite import relay
+from tvmlite import relay, script
 from tvmlite._extras import require_extra
 from tvmlite.arith._dims import Shape
 from tvmlite.errors import FormatError, InputError
 from tvmlite.ir._declared import with_known_sizes
 from tvmlite.ir._infer import infer_module
-from tvmlite.ir._module import IRModule
+from tvmlite.ir._module import IRModule, as_module
 from tvmlite.ir._types import TensorType, as_shape, match_types
 from tvmlite.relay.frontend import from_onnx
 from tvmlite.runtime._inputs import unknown_input
 from tvmlite.runtime._npz import read_arrays
+from tvmlite.tir._nodes import PrimFunc
+
+_SCRIPT = re.compile(r"^[ \t]*@[\w.]*\b(prim_func|ir_module|R\.function)\b", re.MULTILINE)
 
 
 def parse_shapes(arguments: Sequence[str] | None) -> dict[str, Shape]:
@@ -79,7 +83,9 @@ def read_inputs(path: Path | None) -> dict[str, np.ndarray]:
         ) from None
 
 
-def load_program(path: str | Path, shape_arguments: Sequence[str] | None = None) -> IRModule:
+def load_program(
+    path: str | Path, shape_arguments: Sequence[str] | None = None, or_script: bool = False
+) -> IRModule:
     """The typed module in an ONNX file or a file of Relay text, with its weights as constants."""
     shapes, kind = parse_shapes(shape_arguments), file_kind(path)
     if kind == "onnx":
@@ -88,16 +94,36 @@ def load_program(path: str | Path, shape_arguments: Sequence[str] | None = None)
         raise FormatError(
             f"{str(path)!r} is an export or another archive; this command takes an ONNX file or Relay text"
         )
+    text = _read_text(path)
+    if not _SCRIPT.search(text):
+        module = relay.parse(text, str(path))
+    elif not or_script:
+        raise FormatError(f"{str(path)!r} is TVMScript; this command takes an ONNX file or Relay text")
+    else:
+        module = _from_script(text)
+        if shapes and all(isinstance(function, PrimFunc) for _, function in module.items()):
+            raise InputError("--shape is for graphs; give loops their sizes with --inputs")
+    return _with_shapes(module, shapes) if shapes else module
+
+
+def _from_script(text: str) -> IRModule:
+    program = script.from_source(text)
+    return (
+        IRModule({program.name: program})
+        if isinstance(program, PrimFunc)
+        else infer_module(as_module(program))
+    )
+
+
+def _read_text(path: str | Path) -> str:
     try:
         with open(path, encoding="utf-8-sig") as file:
             text = file.read(4096)
             if "\0" in text:
                 raise UnicodeError
-            text += file.read()
+            return text + file.read()
     except UnicodeError:
         raise FormatError(f"{str(path)!r} is neither an ONNX file nor Relay text in UTF-8") from None
-    module = relay.parse(text, str(path))
-    return _with_shapes(module, shapes) if shapes else module
 
 
 def _with_shapes(module: IRModule, shapes: Mapping[str, Shape]) -> IRModule:

@@ -65,6 +65,21 @@ def require_known_sizes(needed: Sequence[_dims.Size], types: Sequence[TensorType
             )
 
 
+def code_of_loops(loops: PrimFunc | IRModule) -> Code:
+    """The source of a library that users call directly."""
+    members = [(loops.name, loops)] if isinstance(loops, PrimFunc) else loops.items()
+    # Calling the module calls its first function.
+    functions = sorted((x for x in members if isinstance(x[1], PrimFunc)), key=lambda x: x[0] != "main")
+    if not functions:
+        raise InputError("the module has no PrimFunc; relay.build and relax.build compile graphs")
+    code = generate({key: (f"kernel{number or ''}", each) for number, (key, each) in enumerate(functions)})
+    for signature in code.signatures.values():
+        types = [*signature.inputs, *signature.outputs]
+        require_known_sizes([*signature.sizes, *(size for type_ in types for size in type_.shape)], types)
+    order = [each.params.index(param) for _, each in functions for param in (*each._operands, *each._results)]
+    return replace(code, argument_order=order)
+
+
 def build(
     inputs: te.Schedule | PrimFunc | IRModule,
     args: Sequence[te.Tensor] | None = None,
@@ -86,14 +101,4 @@ def build(
         raise InputError(
             f"build takes a te schedule, a PrimFunc or a module, not a {type(inputs).__name__}{hint}"
         )
-    members = [(inputs.name, inputs)] if isinstance(inputs, PrimFunc) else inputs.items()
-    # Calling the module calls its first function.
-    functions = sorted((x for x in members if isinstance(x[1], PrimFunc)), key=lambda x: x[0] != "main")
-    if not functions:
-        raise InputError("the module has no PrimFunc; relay.build and relax.build compile graphs")
-    code = generate({key: (f"kernel{number or ''}", each) for number, (key, each) in enumerate(functions)})
-    for signature in code.signatures.values():
-        types = [*signature.inputs, *signature.outputs]
-        require_known_sizes([*signature.sizes, *(size for type_ in types for size in type_.shape)], types)
-    order = [each.params.index(param) for _, each in functions for param in (*each._operands, *each._results)]
-    return Module(code := replace(code, argument_order=order), _native.request(code))
+    return Module(code := code_of_loops(inputs), _native.request(code))

@@ -5,8 +5,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from tvmlite.arith._facts import Fact
 from tvmlite.driver._lower import facts_of, scheduled, workload_of
-from tvmlite.driver._pipeline import lower, run_passes
+from tvmlite.driver._pipeline import Lowering, lower, run_passes
 from tvmlite.driver._tuned import TuningFile
 from tvmlite.errors import UnsupportedError
 from tvmlite.ir._module import IRModule
@@ -54,12 +55,14 @@ def build(
     file = tuned if tuned is None or isinstance(tuned, TuningFile) else TuningFile(tuned)
     prepared, optimised = run_passes(ir_mod, params)
     lowering = lower(optimised["main"], mod_name, functools.partial(scheduled, tuned=file) if file else None)
-    graph, code = lowering.graph, lowering.code
     if file:
-        file._warn_if_unused(filter(None, (workload_of(function) for _, function in graph.kernels.values())))
+        kernels = lowering.graph.kernels.values()
+        file._warn_if_unused(filter(None, (workload_of(function) for _, function in kernels)))
     # Passes may drop an op, and with it an assumption that the rest of the program leans on.
-    facts = facts_of(prepared["main"], optimised["main"])
+    return compiled(lowering, facts_of(prepared["main"], optimised["main"]), mod_name)
+
+
+def compiled(lowering: Lowering, facts: list[Fact], name: str = "default") -> CompiledModule:
+    graph, code = lowering.graph, lowering.code
     plan = Plan(graph.inputs, graph.params, graph.outputs, graph.steps, facts, code.digest, graph.states)
-    return CompiledModule(
-        Contents(code, _native.request(code), plan, moved_together(graph.weights), mod_name)
-    )
+    return CompiledModule(Contents(code, _native.request(code), plan, moved_together(graph.weights), name))

@@ -5,16 +5,33 @@ import itertools
 import statistics
 import textwrap
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tvmlite.driver._lower import op_calls
-from tvmlite.explain._kernels import Group, Kernel
-from tvmlite.ir._expr import Call, Constant, Expr, Function, Tuple, TupleGetItem, Var
+from tvmlite.explain._findings import time_text
+from tvmlite.explain._kernels import Group, Kernel, producers
+from tvmlite.ir._expr import Call, Expr, Function, Var
 
 _CHARACTER, _LINE, _MARGIN, _GAP = 7.3, 22, 8, 14  # In pixels, for the page's 12px monospace.
 _Point = tuple[float, float]
+# An edge past more rows is not drawn: a label names its source. Such edges would crowd out the boxes, and
+# their total length can grow as the square of the graph.
+_MOST_ROWS_PASSED = 10
+_BAND_CHARACTERS = 40_000
+
+
+class Piece(NamedTuple):
+    top: float
+    bottom: float
+    svg: str
+
+
+class Drawing(NamedTuple):
+    width: float
+    height: float
+    pieces: list[Piece]
 
 
 @dataclass
@@ -34,8 +51,12 @@ def _curve(points: Sequence[_Point]) -> str:
 
 
 def _layout(
-    boxes: Mapping[Any, _Box], sources: Mapping[Any, Sequence[Any]], gap: float, on_top: Collection[Any] = ()
-) -> tuple[_Box, dict[Any, float]]:
+    boxes: dict[Any, _Box],
+    sources: dict[Any, list[Any]],
+    gap: float,
+    label_of: Callable[[Any], _Box],
+    on_top: Collection[Any] = (),
+) -> tuple[Drawing, dict[Any, float]]:
     """Draw `boxes`, given sources first, in rows. Returns the drawing, and the middle of each box."""
     # Each box sits just above its first user, and rows are numbered from the bottom.
     row_of = dict.fromkeys(boxes, 0)
@@ -43,6 +64,11 @@ def _layout(
         for source in sources[node]:
             row_of[source] = max(row_of[source], row_of[node] + 1)
     row_of |= dict.fromkeys(on_top, 1 + max(row for node, row in row_of.items() if node not in on_top))
+    for node in list(boxes):
+        for position, source in enumerate(sources[node]):
+            if row_of[source] - row_of[node] - 1 > _MOST_ROWS_PASSED:
+                label = sources[node][position] = (source, row_of[node] + 1)
+                boxes[label], sources[label], row_of[label] = label_of(source), [], label[1]
 
     # A slot is a (node, row). Edges that pass a row keep a slot in it, one for all edges from the same node.
     rows: dict[int, dict[Any, None]] = defaultdict(dict)
@@ -69,16 +95,18 @@ def _layout(
         spans[row] = (y, y + max(boxes[node].height for node in wanted if row_of[node] == row))
         y = spans[row][1] + gap
 
-    edges, shapes, middles = [], [], {node: x[node, row_of[node]] - left for node in boxes}
+    pieces, middles = [], {node: x[node, row_of[node]] - left for node in boxes}
     for node, box in boxes.items():
         corner, top = middles[node] - box.width / 2, spans[row_of[node]][0]
-        shapes.append(f'<g transform="translate({corner:.0f} {top:.0f})">{box.svg}</g>')
         for source, inlet in zip(sources[node], box.inlets or itertools.repeat(box.width / 2)):
             points = [(middles[source], spans[row_of[source]][0] + boxes[source].height)]
             for row in range(row_of[source], row_of[node], -1):
                 points += [(x[source, row] - left, end) for end in spans[row] if end > points[0][1]]
-            edges.append(_curve([*points, (corner + inlet, top)]))
-    return _Box(right - left, y - gap, "".join(edges + shapes)), middles
+            pieces.append(Piece(points[0][1], top, _curve([*points, (corner + inlet, top)])))
+        if box.svg:
+            shape = f'<g transform="translate({corner:.0f} {top:.0f})">{box.svg}</g>'
+            pieces.append(Piece(top, top + box.height, shape))
+    return Drawing(right - left, y - gap, pieces), middles
 
 
 def _label(text: str, kind: str, tip: str) -> _Box:
@@ -93,11 +121,11 @@ def _label(text: str, kind: str, tip: str) -> _Box:
     )
 
 
-def _producers(node: Expr) -> list[Expr]:
-    """The variables and calls that a value comes from. Constants are not drawn."""
-    if isinstance(node, Tuple | TupleGetItem):
-        return [producer for child in node.children for producer in _producers(child)]
-    return [] if isinstance(node, Constant) else [node]
+def _pointer(text: str, number: int | None = None) -> _Box:
+    """What stands for a source that is far above. With the `number` of a group, it leads there."""
+    shown = "\u2191" + (text if len(text) <= 16 else text[:15] + "\u2026")
+    width, link = len(shown) * _CHARACTER * 0.84, f' data-group="{number}"' if number else ""
+    return _Box(width, 13, f'<text class="far" x="{width / 2:.0f}" y="10"{link}>{html.escape(shown)}</text>')
 
 
 def _op(call: Call) -> _Box:
@@ -105,25 +133,33 @@ def _op(call: Call) -> _Box:
     return _label(call.op.name, "op", f"{call.op.name} -> {call.checked_type}{attrs}")
 
 
-def colour_style(kernel: Kernel | None, kernels: Sequence[Kernel]) -> str:
-    """Groups that share a kernel share its hue. The golden angle keeps neighbours apart; a view is grey."""
-    return f"--hue:{(210 + kernels.index(kernel) * 137.5) % 360:.0f}" if kernel else "--hue:0;--colour:0%"
+def colours(kernels: Sequence[Kernel]) -> dict[Kernel | None, str]:
+    """A style for each. The golden angle keeps the hues of neighbours apart; a view is grey."""
+    styles: dict[Kernel | None, str] = {None: "--hue:0;--colour:0%"}
+    styles.update((kernel, f"--hue:{(210 + n * 137.5) % 360:.0f}") for n, kernel in enumerate(kernels))
+    return styles
 
 
-def _group(group: Group, kernels: Sequence[Kernel]) -> tuple[_Box, list[Expr]]:
+def _group(group: Group, attributes: str, label_of: Callable[[Any], _Box]) -> tuple[_Box, list[Expr]]:
     """The group's box, and what feeds each of its inlets."""
     function, args = group.call.op, group.call.args if group.kernel else group.call.args[:1]
     if not isinstance(function, Function):  # A call to loops that the user wrote.
         params = [Var(f"p{n}", arg.checked_type) for n, arg in enumerate(args)]
         function = Function(params, group.call.with_children(params))
-    feeds = [(param, producer) for param, arg in zip(function.params, args) for producer in _producers(arg)]
-    ports = dict.fromkeys(param for param, _ in feeds)
+    feeds = [(param, producer) for param, arg in zip(function.params, args) for producer in producers(arg)]
+    ports: dict[Expr, Expr] = dict(feeds)
     boxes: dict[Any, _Box] = {port: _Box(0, 0) for port in ports}
     sources: dict[Any, list[Expr]] = {port: [] for port in ports}
     for call in op_calls(function):
-        sources[call] = [node for arg in call.args for node in _producers(arg) if node in boxes]
+        sources[call] = [node for arg in call.args for node in producers(arg) if node in boxes]
         boxes[call] = _op(call)
-    inner, middles = _layout(boxes, sources, 12, ports)
+    inner, middles = _layout(
+        boxes,
+        sources,
+        12,
+        lambda node: label_of(ports[node]) if node in ports else _pointer(node.op.name),
+        ports,
+    )
 
     text = f"{group.number}: {group.call.checked_type}".replace("Tensor", "")
     caption = textwrap.wrap(text, 28, max_lines=3, placeholder=" …")
@@ -134,26 +170,40 @@ def _group(group: Group, kernels: Sequence[Kernel]) -> tuple[_Box, list[Expr]]:
         f'<text x="{width / 2:.0f}" y="{top + inner.height + 15 + 12 * n:.0f}">{html.escape(line)}</text>'
         for n, line in enumerate(caption)
     )
-    kernel = f"kernel{kernels.index(group.kernel)}" if group.kernel else ""
+    name = group.kernel.name if group.kernel else "a view, with no kernel"
+    time = f", {time_text(group.seconds)}" if group.seconds else ""
     svg = (
-        f'<g class="group" data-kernel="{kernel}" style="{colour_style(group.kernel, kernels)}">'
-        f"<title>{group.kernel.name if group.kernel else 'A view: no kernel'}</title>"
+        f'<g class="group" id="group{group.number}" {attributes}>'
+        f"<title>{html.escape(f'Group {group.number}: {name}{time}. {group.why}')}</title>"
         f'<rect width="{width:.0f}" height="{height:.0f}" rx="8"/>{lines}'
-        f'<g transform="translate({indent:.0f} {top})">{inner.svg}</g></g>'
+        f'<g transform="translate({indent:.0f} {top})">{"".join(x.svg for x in inner.pieces)}</g></g>'
     )
     return _Box(width, height, svg, [indent + middles[port] for port, _ in feeds]), [x for _, x in feeds]
 
 
-def draw(main: Function, groups: Sequence[Group], kernels: Sequence[Kernel]) -> str:
+def draw(main: Function, groups: Sequence[Group], kernels: Sequence[Kernel]) -> Drawing:
+    """The graph in bands from top to bottom, each an SVG, so that a browser need draw only those in view."""
+    numbers, styles = {group.call: group.number for group in groups}, colours(kernels)
+    links = {kernel: f'data-kernel="kernel{number}"' for number, kernel in enumerate(kernels)}
+
+    def label_of(node: Any) -> _Box:
+        return _pointer(str(numbers[node]), numbers[node]) if node in numbers else _pointer(node.name_hint)
+
     boxes: dict[Any, _Box] = {
         param: _label(param.name_hint, "port", f"{param.name_hint}: {param.checked_type}")
         for param in main.params
     }
     sources: dict[Any, list[Expr]] = {param: [] for param in main.params}
     for group in groups:
-        boxes[group.call], sources[group.call] = _group(group, kernels)
-    boxes[main], sources[main] = _label("result", "port", str(main.body.checked_type)), _producers(main.body)
-    drawing, _ = _layout(boxes, sources, 30)
-    width, height = drawing.width + 24, drawing.height + 24
-    size = f'width="{width:.0f}" viewBox="-12 -12 {width:.0f} {height:.0f}"'
-    return f'<svg {size} role="img" aria-label="The graph, with its fusion groups">{drawing.svg}</svg>'
+        attributes = f'{links[group.kernel] if group.kernel else ""} style="{styles[group.kernel]}"'
+        boxes[group.call], sources[group.call] = _group(group, attributes, label_of)
+    boxes[main], sources[main] = _label("result", "port", str(main.body.checked_type)), producers(main.body)
+    drawing, _ = _layout(boxes, sources, 30, label_of)
+    pieces, width = sorted(drawing.pieces), drawing.width + 2 * _GAP
+    ends, bands = itertools.accumulate(len(piece.svg) for piece in pieces), []
+    for _, members in itertools.groupby(zip(ends, pieces), lambda pair: pair[0] // _BAND_CHARACTERS):
+        band = [piece for _, piece in members]
+        top, bottom = round(band[0].top) - _GAP, round(max(piece.bottom for piece in band)) + _GAP
+        svg = f'<svg viewBox="{-_GAP} {top} {width:.0f} {bottom - top}">{"".join(x.svg for x in band)}</svg>'
+        bands.append(Piece(top + _GAP, bottom + _GAP, svg))
+    return Drawing(round(width), drawing.height + 2 * _GAP, bands)

@@ -106,7 +106,7 @@ class _Recorder(PassInstrument):
         self.announced = self.records[-1] if runs else None
 
     def run_before_pass(self, mod: IRModule, info: PassInfo) -> None:
-        if not self.running:
+        if not self.running and not self.announced:
             self.on_decision(info, True, "always")
         # A pass that was not announced is a step of another, such as the InferType that ends a function pass.
         record, self.announced = self.announced, None
@@ -121,13 +121,13 @@ class _Recorder(PassInstrument):
 
 
 @contextlib.contextmanager
-def recording() -> Iterator[list[PassRecord]]:
-    """The current context, with one more instrument. The caller's own are not entered a second time."""
+def recording(*listeners: PassInstrument) -> Iterator[list[PassRecord]]:
+    """The current context, with more instruments. The caller's own are not entered a second time."""
     outer = PassContext.current()
     inner, recorder = copy.copy(outer), _Recorder(outer.opt_level)
     inner.instruments = []
     with inner:
-        inner.instruments = [*outer.instruments, recorder]
+        inner.instruments = [*outer.instruments, recorder, *listeners]
         try:
             yield recorder.records
         finally:

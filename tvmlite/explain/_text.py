@@ -1,47 +1,41 @@
-"""What a report holds, and its form for a terminal."""
+"""A report for a terminal."""
 
-from collections import Counter
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
-from tvmlite.explain._kernels import Group, Kernel
-from tvmlite.explain._passes import PassRecord, first_difference
-from tvmlite.ir._expr import Function
-from tvmlite.ir._module import IRModule
-from tvmlite.ir.transform import PassContext
+from tvmlite._messages import format_table
+from tvmlite.explain._findings import (
+    Findings,
+    cost_table,
+    cost_text,
+    duration,
+    groups_by_reason,
+    memory_text,
+    roofline_text,
+    scaled,
+)
+from tvmlite.explain._lifetimes import MemoryPlan
+from tvmlite.explain._passes import first_difference
 
 _MOST_LINES, _MOST_COLUMNS = 24, 120
+_BAR_COLUMNS, _MOST_NUMBERS = 60, 8
 
 
-@dataclass(repr=False, eq=False)
-class Findings:
-    context: PassContext
-    passes: list[PassRecord]
-    module: IRModule  # As the passes left it.
-    main: Function | None = None  # With every op in a group; None if it cannot be compiled.
-    groups: list[Group] = field(default_factory=list)
-    kernels: list[Kernel] = field(default_factory=list)
-    note: str = ""
-    expressions: list[str] = field(default_factory=list)  # Each whole one, and what FastMath made of it.
+def _paragraph(text: str, indent: int = 2) -> list[str]:
+    return textwrap.wrap(text, _MOST_COLUMNS, initial_indent=" " * indent, subsequent_indent=" " * indent)
 
-    @property
-    def summary(self) -> str:
-        ops = sum(len(group.ops) for group in self.groups)
-        statuses = [kernel.status for kernel in self.kernels if kernel.inner_loops is not None]
-        tally = ", ".join(f"{count} {status}" for status, count in Counter(statuses).most_common())
-        return (
-            f"{sum(each.ran for each in self.passes)} of {len(self.passes)} passes ran. "
-            f"{counted(ops, 'op')} in {counted(len(self.groups), 'group')}; "
-            f"{counted(len(self.kernels), 'kernel')}{tally and f': {tally}'}."
+
+def _lifetimes(memory: MemoryPlan, groups: int) -> list[str]:
+    """A bar for each buffer, over the groups during which it lives."""
+    scale = min(3, _BAR_COLUMNS / groups)
+    rows = [["groups", "offset", "size", "", "lifetime"]]
+    for x in memory.buffers:
+        start = int((x.first - 1) * scale)
+        bar = ("." * start + "#" * max(1, int(x.last * scale) - start)).ljust(int(groups * scale), ".")
+        rows.append(
+            [f"{x.first}-{x.last}", f"{x.offset:,}", scaled(x.bytes, "B"), "scratch" * x.is_scratch, bar]
         )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def duration(record: PassRecord) -> str:
-    return f"{record.seconds * 1e3:.1f} ms" if record.ran else ""
+    return format_table(rows, ">>>").split("\n")
 
 
 def render(report: Findings, full: bool) -> str:
@@ -74,12 +68,31 @@ def render(report: Findings, full: bool) -> str:
     for group in report.groups:
         out.append(f"  {group.number:>3}  {', '.join(group.ops)} -> {group.call.checked_type}")
         out.append(f"       {group.kernel.name if group.kernel else 'a view: no kernel'}")
+    if reasons := groups_by_reason(report):
+        out += ["", "Why ops did not fuse"]
+    for why, numbers in reasons.items():
+        shown = numbers if full else numbers[:_MOST_NUMBERS]
+        rest = f" and {len(numbers) - len(shown)} more" * (shown != numbers)
+        out += ["", *_paragraph(f"After group {', '.join(map(str, shown))}{rest}"), *_paragraph(why, 4)]
+    if report.sizes_note:
+        out += ["", "Sizes", "", *_paragraph(report.sizes_note)]
+    if report.memory:
+        out += ["", "Memory", "", *_paragraph(memory_text(report.memory))]
+        if report.memory.buffers:
+            out += ["", *listing(_lifetimes(report.memory, len(report.groups)), 2)]
+    if report.kernels:
+        out += ["", "Work and time", "", *_paragraph(report.cost_note)]
+        out += _paragraph(roofline_text(report.roofline)) if report.roofline else []
+    header, figures = cost_table(report)
+    if figures:
+        rows = [[*header, "kernel"], *([*row, kernel.name] for kernel, row in figures.items())]
+        out += ["", *listing(format_table(rows, ">" * len(header)).split("\n"), 2)]
     for kernel in report.kernels:
         out += [
             "",
             f"Kernel {kernel.name}" + (f": {kernel.status}" if kernel.inner_loops is not None else ""),
         ]
-        out.append(f"  paths: {', '.join(kernel.paths)}")
+        out += [*_paragraph(cost_text(kernel)), f"  paths: {', '.join(kernel.paths)}"]
         out += [f"  line {loop.line}: {loop.remark}" for loop in kernel.inner_loops or ()]
         numbered = [f"{n:>3}  {line}" for n, line in enumerate(kernel.source.split("\n"), 1)]
         out += ["", *listing(kernel.trace.split("\n"), 4)]

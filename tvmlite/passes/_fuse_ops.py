@@ -10,6 +10,9 @@ memory. Groups grow in two sweeps, by the ops' patterns:
    axis joins users that work on the same rows, which fuses softmax and layer norm with their neighbours.
    Attention copies its operands a head at a time, so they take any op that reads just one tensor.
 
+Each sweep asks what keeps two ops apart, and fuses them if nothing does. The group keeps the answer, and
+`relay.explain` puts it into words.
+
 >>> from tvmlite import IRModule, relay
 >>> x = relay.var("x", shape=(2, 4))
 >>> show(FuseOps()(IRModule.from_expr(x - relay.mean(x * x, axis=1, keepdims=True))))
@@ -23,6 +26,7 @@ def @main(%x: Tensor[(2, 4), float32]) -> Tensor[(2, 4), float32] {
 }
 """
 
+import enum
 import heapq
 from collections import Counter
 from collections.abc import Sequence
@@ -42,12 +46,34 @@ from tvmlite.topi._reduction import reduced_axes
 
 register_config("relay.FuseOps.max_depth", int, 256, "The most ops in one fused group.")
 
-_WIDEST_HEAD = 512  # Past this, attention's operands outgrow the cache, and its products are better apart.
+WIDEST_HEAD = 512  # Past this, attention's operands outgrow the cache, and its products are better apart.
+
+
+class Obstacle(enum.StrEnum):
+    """What keeps a group's result apart from its users."""
+
+    SHARED = "shared"  # They are not all in one group.
+    OPAQUE = "opaque"
+    OPAQUE_USER = "opaque_user"
+    SIZE = "size"
+    # Forwards from an anchor.
+    AFTER_ANCHOR = "after_anchor"
+    BROADCAST = "broadcast"
+    TWO_ANCHORS = "two_anchors"
+    WIDE_HEADS = "wide_heads"
+    # Backwards.
+    BEFORE_ANCHOR = "before_anchor"
+    BEFORE_ATTENTION = "before_attention"
+    NOT_ROWS = "not_rows"
+    ROWS_WITH_ANCHOR = "rows_with_anchor"
+    OTHER_ROWS = "other_rows"
 
 
 @dataclass(eq=False)
 class _Group:
     root: Call
+    obstacle: Obstacle | None  # None if nothing uses the root.
+    refused: Expr | None = None  # The user at which an anchor's group stopped growing.
     members: list[Call] = field(default_factory=list)
     has_anchor: bool = False
     rows: Shape | None = None  # The leading axes that its reductions keep.
@@ -92,7 +118,7 @@ def _multiplies_activations(node: Any) -> bool:
 
 
 def _is_head(node: Expr) -> bool:
-    return not isinstance(width := node.checked_type.shape[-1], int) or width <= _WIDEST_HEAD
+    return not isinstance(width := node.checked_type.shape[-1], int) or width <= WIDEST_HEAD
 
 
 def _keeps_rows_of(user: Any, scores: Shape) -> bool:
@@ -115,7 +141,9 @@ def _only_moves(call: Call) -> bool:
     return len(_operands(call)) == 1 and after[-1:] == before[-1:] and Counter(after) == Counter(before)
 
 
-class _Grouping:
+class Grouping:
+    """The group of each op in `body`."""
+
     def __init__(self, body: Expr, max_size: int) -> None:
         self.order = post_order(body, _operands)
         self.position = {node: number for number, node in enumerate(self.order)}
@@ -128,6 +156,7 @@ class _Grouping:
         self.read_by_strides: set[Expr] = set()  # Anchors, and the injective ops before them.
         self.keeps_rows: set[Expr] = set()  # Ops from which each row reaches the result as a row.
         self.copied: set[Expr] = set()  # Attention's products, and the ops before their operands.
+        self.too_wide: set[Expr] = set()  # Products that would begin an attention, but for its width.
         calls: list[Any] = list(filter(_is_op, self.order))
         for call in calls:
             if _pattern(call) == OpPattern.OUT_ELEMWISE_FUSABLE and call not in self.group_of:
@@ -142,7 +171,7 @@ class _Grouping:
 
     def _attention_from(self, first: Call) -> list[Call] | None:
         """`first`, the work on its rows, and the product that alone takes the result, if there are such."""
-        if not _multiplies_activations(first) or not _is_head(_operands(first)[0]):
+        if not _multiplies_activations(first):
             return None
         members, waiting = [first], {self.position[user] for user in self.users[first]}
         while waiting and len(members) < self.max_size:
@@ -152,7 +181,10 @@ class _Grouping:
                 break
             if _multiplies_activations(user):
                 reduces = any(_rows_reduced_by(each) is not None for each in members)
-                if waiting or not reduces or _operands(user)[1] in members or not _is_head(user):
+                if waiting or not reduces or _operands(user)[1] in members:
+                    break
+                if not (_is_head(_operands(first)[0]) and _is_head(user)):
+                    self.too_wide.add(first)
                     break
                 self.copied.update((first, user))
                 return [*members, user]
@@ -166,45 +198,71 @@ class _Grouping:
         """Take users in order. Whenever the last is the only way out of the members, they are a group."""
         anchor, closed = members[-1], len(members)
         waiting = sorted(self.position[user] for user in self.users[anchor])
-        while waiting and len(members) < self.max_size:
-            user: Any = self.order[heapq.heappop(waiting)]
-            if user in self.group_of or not self._maps_over(user, members):
+        user: Any = None
+        obstacle = None
+        while waiting:
+            user = self.order[heapq.heappop(waiting)]
+            if obstacle := self._obstacle_to_following(user, members):
                 break
             members.append(user)
             closed = closed if waiting else len(members)
             for position in {self.position[each] for each in self.users[user]}.difference(waiting):
                 heapq.heappush(waiting, position)
-        self._add(_Group(members[closed - 1], has_anchor=True), members[:closed])
+        obstacle = Obstacle.WIDE_HEADS if anchor in self.too_wide else obstacle
+        self._add(_Group(members[closed - 1], obstacle, user, has_anchor=True), members[:closed])
         self.read_by_strides.add(anchor)
 
-    def _maps_over(self, user: Any, members: Sequence[Call]) -> bool:
-        if _pattern(user) > OpPattern.BROADCAST:
-            if members[0] in self.copied and _pattern(user) == OpPattern.INJECTIVE and _only_moves(user):
-                return True  # Attention can store its heads side by side, as the next product reads them.
-            return _is_op(user) and bool(user.op.get_attr(IS_VIEW))
-        return all(x.checked_type.shape == user.checked_type.shape for x in _operands(user) if x in members)
+    def _obstacle_to_following(self, user: Any, members: Sequence[Call]) -> Obstacle | None:
+        """What keeps `user` from joining an anchor's group."""
+        pattern = _pattern(user)
+        if pattern > OpPattern.BROADCAST:
+            # Attention can store its heads side by side, as the next product reads them.
+            moves_heads = members[0] in self.copied and pattern == OpPattern.INJECTIVE and _only_moves(user)
+            if not (moves_heads or (_is_op(user) and user.op.get_attr(IS_VIEW))):
+                return Obstacle.OPAQUE_USER if pattern == OpPattern.OPAQUE else Obstacle.AFTER_ANCHOR
+        elif any(x.checked_type.shape != user.checked_type.shape for x in _operands(user) if x in members):
+            return Obstacle.BROADCAST
+        if user in self.group_of:
+            return Obstacle.TWO_ANCHORS
+        return Obstacle.SIZE if len(members) >= self.max_size else None
+
+    def _obstacle_to_joining(self, call: Call) -> Obstacle | None:
+        """What keeps `call` from joining the group of its users."""
+        users, pattern = self.users[call], _pattern(call)
+        if pattern == OpPattern.OPAQUE:
+            return Obstacle.OPAQUE
+        if len(groups := {self.group_of.get(user) for user in users}) > 1:
+            return Obstacle.SHARED
+        if (group := groups.pop()) is None or _pattern(group.root) == OpPattern.OPAQUE:
+            return Obstacle.OPAQUE_USER
+        if not self.copied.isdisjoint(users):
+            if pattern > OpPattern.INJECTIVE or not _reads_one_tensor(call):
+                return Obstacle.BEFORE_ATTENTION
+        elif not self.read_by_strides.isdisjoint(users):
+            if pattern != OpPattern.INJECTIVE:
+                return Obstacle.BEFORE_ANCHOR
+        elif pattern > OpPattern.INJECTIVE:
+            if (rows := _rows_reduced_by(call)) is None:
+                return Obstacle.NOT_ROWS
+            if group.has_anchor:
+                return Obstacle.ROWS_WITH_ANCHOR
+            shape = call.checked_type.shape
+            if group.rows not in (None, rows) or not all(self._takes_rows(user, shape) for user in users):
+                return Obstacle.OTHER_ROWS
+        return Obstacle.SIZE if len(group.members) >= self.max_size else None
 
     def _join_users(self, call: Call) -> None:
         users, pattern, rows = self.users[call], _pattern(call), _rows_reduced_by(call)
-        groups = {self.group_of.get(user) for user in users}
-        group = groups.pop() if len(groups) == 1 else None
-        feeds_anchor = not self.read_by_strides.isdisjoint(users)
-        if group is None or len(group.members) >= self.max_size or _pattern(group.root) == OpPattern.OPAQUE:
-            joins = False
-        elif not self.copied.isdisjoint(users):
-            if joins := pattern <= OpPattern.INJECTIVE and _reads_one_tensor(call):
-                self.copied.add(call)
-        elif feeds_anchor or pattern <= OpPattern.INJECTIVE:
-            joins = pattern == OpPattern.INJECTIVE or not feeds_anchor
+        obstacle = self._obstacle_to_joining(call) if users else None
+        if obstacle or not users:
+            group, users = _Group(call, obstacle), []
         else:
-            same_rows = rows is not None and group.rows in (None, rows) and not group.has_anchor
-            joins = same_rows and all(self._takes_rows(user, call.checked_type.shape) for user in users)
-        if group is None or not joins:
-            group, users = _Group(call), []
+            group = self.group_of[users[0]]
         self._add(group, [call])
         group.rows = group.rows if rows is None else rows
-        if feeds_anchor and joins:
-            self.read_by_strides.add(call)
+        for operands in (self.copied, self.read_by_strides):
+            if not operands.isdisjoint(users):
+                operands.add(call)
         is_last_view = call.op.get_attr(IS_VIEW) and all(user.op.get_attr(IS_VIEW) for user in users)
         is_rowwise = pattern <= OpPattern.BROADCAST or rows is not None or is_last_view
         if is_rowwise and all(self._takes_rows(user, call.checked_type.shape) for user in users):
@@ -238,7 +296,7 @@ def _outlined(members: Sequence[Call]) -> tuple[Function, list[Expr]]:
 
 
 def fuse(function: Function, max_size: int) -> Function:
-    grouping = _Grouping(function.body, max_size)
+    grouping = Grouping(function.body, max_size)
     done: dict[Expr, Expr] = {}
     for node in grouping.order:
         group = grouping.group_of.get(node)
@@ -247,6 +305,7 @@ def fuse(function: Function, max_size: int) -> Function:
         elif node is group.root:
             primitive, arguments = _outlined(sorted(group.members, key=grouping.position.__getitem__))
             done[node] = Call(primitive, [done[argument] for argument in arguments])
+    PassContext.current()._notify("_on_fusion", grouping, done)
     return function.with_body(done[function.body])
 
 

@@ -107,6 +107,11 @@ def _data_caches() -> Iterator[tuple[int, int]]:
             yield int(level), int(size[:-1]) << 10
 
 
+def largest_cache() -> int:
+    """Bytes of the last cache before memory, which cores share. No kernel depends on it."""
+    return max((size for _, size in _data_caches()), default=32 << 20)
+
+
 def loaded_openmp() -> ctypes.CDLL | None:
     """GNU OpenMP, if something in this process has loaded it."""
     with contextlib.suppress(OSError):

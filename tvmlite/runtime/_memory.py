@@ -13,6 +13,7 @@ from tvmlite.ir._types import TensorType
 from tvmlite.runtime._aligned import ALIGNMENT, aligned_empty
 from tvmlite.runtime._inputs import flat_view
 from tvmlite.runtime._native import prebuilt
+from tvmlite.runtime._plan import Signature, Step
 
 _MOST_BYTES = 2**62
 
@@ -50,20 +51,33 @@ class Arena:
     def release(self, window: Any) -> None:
         self._events.append(~self._numbers[window])
 
+    def buffers_of(self, step: Step, signature: Signature, windows: dict[int, Any]) -> list[Any]:
+        """The inputs, outputs and scratch of the next step. An output that `windows` lacks is added to it."""
+        for buffer, type_ in zip(step.outputs, signature.outputs):
+            if buffer not in windows:
+                windows[buffer] = self.take(type_)
+        scratch = [self.take(*each) for each in signature.scratch]
+        for window in (*scratch, *(windows[buffer] for buffer in step.frees)):
+            self.release(window)
+        return [*(windows[buffer] for buffer in (*step.inputs, *step.outputs)), *scratch]
+
     def lay_out(self, value: Callable[[Size], int], threads: int) -> None:
         """Point every window at memory of its own for as long as it lives."""
-        if not self._windows:
-            return
+        if self._windows:
+            self._show(self._windows, *self.places(value, threads))
+
+    def places(self, value: Callable[[Size], int], threads: int) -> tuple[np.ndarray, np.ndarray, int]:
+        """Each buffer's offset and bytes, in the order that they were taken, and the bytes of the arena."""
         by_kind = [
             math.prod(map(value, shape)) * itemsize * (threads if per_thread else 1)
             for shape, itemsize, per_thread in self._kinds
         ]
-        if max(by_kind) * len(self._windows) > _MOST_BYTES:
+        if max(by_kind, default=0) * len(self._windows) > _MOST_BYTES:
             raise InputError(f"there is not enough memory for {max(by_kind):,} bytes; use smaller inputs")
         sizes = np.array(by_kind, "int64").take(self._kind_of)
         offsets, gaps = np.empty_like(sizes), np.empty((len(sizes) + 1, 2), "int64")
         needed = prebuilt("steps").place(self._events, -(-sizes // ALIGNMENT) * ALIGNMENT, offsets, gaps)
-        self._show(self._windows, offsets, sizes, needed)
+        return offsets, sizes, needed
 
     def _show(self, windows: Sequence[Any], offsets: np.ndarray, sizes: np.ndarray, needed: int) -> None:
         if needed > self.size:

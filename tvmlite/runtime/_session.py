@@ -74,22 +74,15 @@ class Session:
         steps, windows, binaries = [], dict(self._windows), library._binaries()
         for step in self.plan.steps:
             signature = library._signatures[step.func_name]
-            for buffer, type_ in zip(step.outputs, signature.outputs):
-                if buffer not in windows:
-                    windows[buffer] = self.arena.take(type_)
-            scratch = [self.arena.take(*each) for each in signature.scratch]
             for size in signature.sizes:
                 if size not in self._size_positions:
                     self._size_positions[size] = position(0)
-            buffers = [*(windows[buffer] for buffer in (*step.inputs, *step.outputs)), *scratch]
             positions = (
-                *map(position, buffers),
+                *map(position, self.arena.buffers_of(step, signature, windows)),
                 *(self._size_positions[x] for x in signature.sizes),
                 _THREADS,
             )
             steps.append((signature.entry, binaries.function(signature.entry), positions))
-            for window in (*scratch, *(windows[buffer] for buffer in step.frees)):
-                self.arena.release(window)
         return steps
 
     def attach(self, port: Port, array: np.ndarray | None) -> None:

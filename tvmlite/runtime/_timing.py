@@ -1,11 +1,16 @@
-"""`time_evaluator`: timing a function over many calls."""
+"""`time_evaluator`: timing a function over many calls; and arrays to time it on."""
 
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
+from tvmlite.arith._dtypes import FLOATS
 from tvmlite.errors import InputError
+from tvmlite.ir._types import TensorType
+from tvmlite.runtime._aligned import aligned_copy
 
 
 class BenchmarkResult:
@@ -45,3 +50,12 @@ def time_evaluator(
         return BenchmarkResult(results)
 
     return evaluate
+
+
+def random_array(type_: TensorType, low: float, integers: range, rng: "np.random.Generator") -> np.ndarray:
+    """Floats from `low` to 1, or any of `integers`."""
+    if type_.dtype in FLOATS:
+        values = rng.random(type_.concrete_shape, np.float32) * np.float32(1 - low) + np.float32(low)
+    else:
+        values = rng.integers(integers.start, integers.stop, type_.concrete_shape)
+    return aligned_copy(np.asarray(values, type_.dtype))

@@ -353,6 +353,10 @@ def create_schedule(ops: Any) -> Schedule:
 
 def scheduled_function(sch: Schedule, args: Any, name: str) -> PrimFunc:
     """The function of `args`, with its blocks in the loops that the schedule gives them."""
+    return replay_of(sch, args, name).with_names_of_axes()._named(name)
+
+
+def replay_of(sch: Schedule, args: Any, name: str) -> Replay:
     is_list = isinstance(args, list | tuple) and all(isinstance(arg, Tensor) for arg in args)
     if not (isinstance(sch, Schedule) and is_list):
         raise InputError(
@@ -363,7 +367,7 @@ def scheduled_function(sch: Schedule, args: Any, name: str) -> PrimFunc:
         raise InputError("list each input and each result of the schedule once among the arguments")
     translation = Translation(args, [arg for arg in args if type(arg.op) is Operation])
     # Accesses are proved, or given their checks, while the indices are simple.
-    return sch._replayed(translation, made_safe(translation.function(name))).with_names_of_axes()._named(name)
+    return sch._replayed(translation, made_safe(translation.function(name)))
 
 
 def lower(

@@ -99,7 +99,9 @@ def _lower(mod: IRModule) -> IRModule:
     fast_math = PrimFuncPass(
         lambda function, *_: fast_loops(function, Request.of_context()), LEVEL, "FastMath"
     )
-    if _gate(fast_math.info, PassContext.current())[0]:
+    runs, rule = _gate(fast_math.info, context := PassContext.current())
+    context._notify("on_decision", fast_math.info, runs, rule)
+    if runs:
         mod = fast_math(mod)
     first, second, third, last = _added_passes()
     passes = [

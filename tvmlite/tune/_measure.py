@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from tvmlite.arith._dims import Size
-from tvmlite.arith._dtypes import FLOATS, float_info, is_float
+from tvmlite.arith._dtypes import float_info, is_float
 from tvmlite.errors import IndexOutOfRange, TVMError
-from tvmlite.ir._types import TensorType, with_sizes
+from tvmlite.ir._types import with_sizes
 from tvmlite.runtime import Module, _native, build_batch, set_num_threads
-from tvmlite.runtime._aligned import aligned_copy
 from tvmlite.runtime._code import Code
+from tvmlite.runtime._timing import random_array
 
 Sizes = tuple[tuple[Size, int], ...]
 Calls = tuple[tuple[Sizes, int], ...]  # Each set of sizes at which a model calls a kernel, and how often.
@@ -47,14 +47,6 @@ def compile_together(codes: Sequence[Code]) -> None:
             _native.request(code)
 
 
-def _random_array(type_: TensorType, low: float, integers: int, rng: np.random.Generator) -> np.ndarray:
-    if type_.dtype in FLOATS:
-        values = rng.random(type_.concrete_shape, np.float32) * np.float32(1 - low) + np.float32(low)
-    else:
-        values = rng.integers(0, integers, type_.concrete_shape)
-    return aligned_copy(np.asarray(values, type_.dtype))
-
-
 class _Bench:
     """Arrays for one call of a workload, and what its default kernel makes of them."""
 
@@ -65,7 +57,7 @@ class _Bench:
         # Signs test more, but a logarithm needs positive numbers, and an index may have to be 0.
         for low, integers in ((-1, 3), (0.01, 2), (0.01, 1)):
             rng = np.random.default_rng(0)
-            self.arrays = [_random_array(type_, low, integers, rng) for type_ in types]
+            self.arrays = [random_array(type_, low, range(integers), rng) for type_ in types]
             self.results = self.arrays[len(signature.inputs) :]
             self.before = [result.copy() for result in self.results]
             try:

@@ -9,7 +9,8 @@ import sys; sys.path.insert(0, "tests")
 import numpy as np, sanitizing
 from tvmlite import relay, te
 sanitizing.allocate_buffers_apart()
-# The compiler leaves a guarded read to its author.
+from tvmlite.tir import _bounds
+_bounds._is_inside = lambda *_: True  # A proof that is wrong, so the read gets no check.
 shift = relay.op.define("shift", lambda x: te.compute(x.shape, lambda i: te.if_then_else(i > 0, x[i + 1], 0)))
 relay.build(shift(-relay.var("x", shape=(5,)))).run(np.ones(5, "float32"))
 """

@@ -4,12 +4,13 @@ import difflib
 from collections.abc import Iterable, Sequence
 
 _MOST_LINES, _WIDEST_LINE, _MOST_ITEMS = 200, 400, 8
+_LONGEST_NAME = 100  # Comparing two names takes time as the square of their length.
 
 
 def nearest(name: object, known: Iterable[str]) -> str | None:
     """The known name that was most likely meant. A right word in the wrong place beats a similar word."""
     wanted = str(name).lower()
-    names = {each.lower(): each for each in known}
+    names = {each.lower(): each for each in known if len(each) <= _LONGEST_NAME}
     word = wanted.rpartition(".")[2]
     if elsewhere := [each for each in names if each.rpartition(".")[2] == word]:
         return names[difflib.get_close_matches(wanted, elsewhere, n=1, cutoff=0)[0]]
@@ -35,6 +36,12 @@ def abridged(text: str) -> str:
 
 def shortened(line: str) -> str:
     return line if len(line) <= _WIDEST_LINE else f"{line[: _WIDEST_LINE - 4]} ..."
+
+
+def without_middle(message: str, longest: int = 1000) -> str:
+    """A message that quotes its input may be of any length. Its ends say what is wrong, and the way out."""
+    half = longest // 2
+    return message if len(message) <= longest else f"{message[:half]} ... {message[-half:]}"
 
 
 def listed(items: Iterable[object]) -> str:

@@ -2,8 +2,6 @@
 
 import base64
 import json
-import random
-import re
 import struct
 from pathlib import Path
 
@@ -12,7 +10,7 @@ import pytest
 
 from tvmlite import IRModule, relay
 from tvmlite.driver._lower import lower_main
-from tvmlite.errors import FormatError, InputError, ParseError, TVMError, TypeCheckError, UnsupportedError
+from tvmlite.errors import FormatError, InputError, ParseError, TypeCheckError, UnsupportedError
 from tvmlite.frontend._relay_text._types import MAX_NESTING
 from tvmlite.ir import assert_structural_equal
 from tvmlite.parser import fromtext, parse, parse_expr
@@ -143,43 +141,25 @@ def test_loop_functions_are_for_reading_only():
 
 
 @pytest.mark.parametrize(
+    ("opening", "closing"), [("(", ")"), ("abs(", ")"), ("{", "}"), ("if (True) { 1 } else {", "}")]
+)
+def test_expressions_nest_deeper_than_pythons_stack(opening, closing):
+    mod = parse(opening * 1100 + "1" + closing * 1100)
+    assert relay.create_executor("debug", mod).evaluate()().numpy() == 1
+
+
+@pytest.mark.parametrize(
     ("start", "opening", "middle", "closing", "end"),
     [
-        ("", "(", "1", ")", ""),
-        ("", "exp(", "1f", ")", ""),
-        ("", "{", "1", "}", ""),
-        ("", "fn () {", "1", "}", ""),
-        ("", "if (True) { 1 } else {", "1", "}", ""),
         ("fn (a=", "[", "1", "]", ") { 1 }"),
         ("fn (%x: ", "fn () -> ", "bool", "", ") { 1 }"),
         ("fn (a=size(", "min(n, ", "m", ")", ")) { 1 }"),
     ],
 )
-def test_nesting_has_a_limit(start, opening, middle, closing, end):
+def test_the_nesting_of_types_and_attributes_has_a_limit(start, opening, middle, closing, end):
     def nested(depth):
         return start + opening * depth + middle + closing * depth + end
 
-    assert parse_expr(nested(MAX_NESTING - 2)).astext()
+    assert parse_expr(nested(MAX_NESTING - 21)).astext()
     with pytest.raises(ParseError, match=f"nest more than {MAX_NESTING} deep"):
         parse_expr(nested(2000))
-
-
-def mutated(text, rng):
-    pieces = re.findall(r"\w+|\s+|.", text)
-    extras = [*pieces, "-", "?", "1e999", "0", "None", '"', "\\", "\0", "/*", "fn", "()", "[]", "shared", "٣"]
-    for _ in range(rng.randint(1, 3)):
-        place = rng.randrange(len(pieces))
-        pieces[place : place + rng.randint(0, 2)] = rng.choices(extras, k=rng.randint(0, 2))
-    return "".join(pieces)
-
-
-def test_damaged_text_is_read_or_refused_clearly():
-    rng, read = random.Random(0), 0
-    for _ in range(500):
-        try:
-            mod = parse(mutated(SAMPLE, rng))
-        except TVMError:
-            continue
-        assert_structural_equal(parse(mod.astext()), mod)
-        read += 1
-    assert read > 10

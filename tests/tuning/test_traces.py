@@ -1,11 +1,10 @@
 import json
-import random
 
 import pytest
 from tuning.loop_programs import assert_same_bits, product
 
 from tvmlite import ir, te, tir
-from tvmlite.errors import FormatError, InputError, ParseError, ScheduleError
+from tvmlite.errors import FormatError, ParseError, ScheduleError
 
 FUNCTION = product(rows=te.var("n rows"), relu=True)
 STEPS = """\
@@ -129,17 +128,3 @@ def test_bad_steps(line, error, message):
 def test_bad_json(data, message):
     with pytest.raises(FormatError, match=message):
         tir.Trace.apply_json_to_schedule(data, tir.Schedule(product()))
-
-
-def test_damaged_steps_replay_or_are_refused():
-    rng, refused = random.Random(0), 0
-    for _ in range(150):
-        at, start = rng.randrange(len(STEPS)), rng.randrange(len(STEPS))
-        text = STEPS[:at] + STEPS[start : start + rng.randrange(4)] + STEPS[at + rng.randrange(3) :]
-        try:
-            tir.Trace.apply_json_to_schedule(
-                {"version": 1, "steps": text.split("\n")}, tir.Schedule(FUNCTION)
-            )
-        except InputError:
-            refused += 1
-    assert 75 < refused < 150

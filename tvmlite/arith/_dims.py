@@ -36,17 +36,21 @@ import operator
 import os
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from tvmlite.arith._lazy import lazy
 from tvmlite.arith._truth import is_users_call
+from tvmlite.errors import UnsupportedError
 
 _serial_numbers = itertools.count()
 _PROCESS = os.urandom(4).hex()  # Keeps our unnamed symbols apart from those in another process's pickle.
 
 MAX_ELEMENTS = 2**48  # Of a tensor, and so the most that a named size can be.
 
+_MOST_FACTORS = 10_000  # A product of sums grows exponentially when it is multiplied out.
+_DIVISION_WORK = 100_000  # So may a remainder. This counts the factors of all those in one division.
 _LONGEST_KEY = 600
 _HEAVIEST_IN_PLACE = 24
 # Arithmetic with such a factor, or with such a number on its own, may not fit in a kernel's 64 bits.
@@ -230,7 +234,13 @@ class Dim:
             if other in (0, 1):
                 return self if other else 0
             return Dim({atoms: c * int(other) for atoms, c in self._terms.items()})
-        pairs = itertools.product(self._terms.items(), terms_of(other).items())
+        left, right = self._terms, other._terms
+        if sum(map(len, left)) * len(right) + sum(map(len, right)) * len(left) > _MOST_FACTORS:
+            raise UnsupportedError(
+                f"a product of sizes multiplies out to at most {_MOST_FACTORS:,} factors; "
+                "give some of the sizes as numbers"
+            )
+        pairs = itertools.product(left.items(), right.items())
         return _from_terms((tuple(sorted(a + b)), c * d) for (a, c), (b, d) in pairs)
 
     __radd__ = __add__
@@ -325,6 +335,11 @@ def _digest(text: str) -> str:
 def weight_of(size: Size) -> int:
     """How many names and functions it takes to write `size`, where a long atom has a name."""
     return sum(atom.weight for atom in atoms_in([size]))
+
+
+def largest_number(size: Size) -> int:
+    """The magnitude of its largest coefficient."""
+    return max(map(abs, terms_of(size).values()), default=0)
 
 
 def complexity(size: Size) -> tuple[int, int]:
@@ -584,26 +599,28 @@ def ceildiv(size: Size, divisor: Size) -> Size:
 
 
 def long_division(size: Size, divisor: Size) -> tuple[Size, Size]:
+    """A quotient and what is left. If they would take long to find, all of `size` is left."""
     if isinstance(divisor, int):
         terms = terms_of(size).items()
         whole = _from_terms((atoms, c // divisor) for atoms, c in terms if not (atoms and c % divisor))
         return whole, size - whole * divisor
     lead_atoms, lead_coefficient = next(iter(terms_of(divisor).items()))
+    needed = Counter(lead_atoms).items()
     quotient: Size = 0
-    while True:
-        for atoms, coefficient in terms_of(size).items():
-            remaining = list(atoms)
-            if coefficient % lead_coefficient or any(
-                atoms.count(a) < lead_atoms.count(a) for a in lead_atoms
-            ):
+    rest, work = size, 0
+    while (work := work + len(atoms_in([rest]))) <= _DIVISION_WORK:
+        for atoms, coefficient in terms_of(rest).items():
+            if coefficient % lead_coefficient or any(atoms.count(atom) < count for atom, count in needed):
                 continue
+            remaining = list(atoms)
             for atom in lead_atoms:
                 remaining.remove(atom)
             step = _from_terms([(tuple(remaining), coefficient // lead_coefficient)])
-            quotient, size = quotient + step, size - step * divisor
+            quotient, rest = quotient + step, rest - step * divisor
             break
         else:
-            return quotient, size
+            return quotient, rest
+    return 0, size
 
 
 def smaller(a: Size, b: Size) -> Size:

@@ -50,6 +50,7 @@ _RELAY_SPELLINGS = {"float": "float32", "int": "int32", "uint": "uint32", "uint1
 
 def as_dtype(dtype: Any) -> str:
     """The name of a supported element type, from a string or anything NumPy takes for one."""
+    dtype = str(dtype) if isinstance(dtype, tuple | list) else dtype  # NumPy would make a record of it.
     name = _RELAY_SPELLINGS.get(dtype, dtype) if isinstance(dtype, str) else np.dtype(dtype).name
     if name not in DTYPES:
         raise UnsupportedError(

@@ -15,7 +15,7 @@ from tvmlite.ir._module import IRModule
 from tvmlite.ir._op import LINK, WEIGHT_TYPES, Op
 from tvmlite.ir._origin import described
 from tvmlite.ir._printer import excerpt
-from tvmlite.ir._traversal import free_vars, let_values
+from tvmlite.ir._traversal import let_values, operands, unbound_among
 from tvmlite.ir._types import FuncType, TensorType, TupleType, Type, match_types, with_sizes
 
 
@@ -189,7 +189,8 @@ def _rule(node: Expr, types: list[Type]) -> Type:
                 raise TypeCheckError(f"both branches of an if must have one type, not {first} and {second}")
             return first
     assert isinstance(node, Function)
-    if unbound := free_vars(node):
+    # The functions inside it have passed this check already.
+    if unbound := unbound_among(post_order(node.body, operands), node.params):
         raise TypeCheckError(
             f"a function uses %{unbound[0].name_hint}, which is not one of its parameters. There are no "
             "closures: add it to the parameters."

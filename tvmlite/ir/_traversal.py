@@ -67,16 +67,20 @@ def free_vars(expr: Expr) -> list[Var]:
     """The variables that no function or let in `expr` binds, in order of first use."""
     captured: dict[Expr, list[Var]] = {}
 
-    def unbound_in(root: Expr, params: Iterable[Var]) -> list[Var]:
-        order = post_order(root, lambda node: captured.get(node, node.children))
-        bound = {*params, *let_values(order)}
-        return [node for node in order if isinstance(node, Var) and node not in bound]
+    def children(node: Expr) -> Sequence[Expr]:
+        return captured.get(node, node.children)
 
     # A parameter is bound only inside its function, and may be free elsewhere.
     for node in post_order(expr):
         if isinstance(node, Function):
-            captured[node] = unbound_in(node.body, node.params)
-    return unbound_in(expr, ())
+            captured[node] = unbound_among(post_order(node.body, children), node.params)
+    return unbound_among(post_order(expr, children), ())
+
+
+def unbound_among(nodes: Sequence[Expr], params: Iterable[Var]) -> list[Var]:
+    """The variables of `nodes` that are neither `params` nor bound by one of their lets."""
+    bound = {*params, *let_values(nodes)}
+    return [node for node in nodes if isinstance(node, Var) and node not in bound]
 
 
 def operands(node: Expr) -> Sequence[Expr]:

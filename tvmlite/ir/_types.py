@@ -14,6 +14,7 @@ from tvmlite.errors import InputError, TypeCheckError, UnsupportedError
 
 MAX_RANK = 32
 MAX_TYPE_NESTING = 100
+MAX_INNER_TYPES = 100_000
 
 
 def as_shape(shape: Any) -> Shape:
@@ -74,10 +75,7 @@ class TupleType(Type):
 
     def __init__(self, fields: Iterable[Type]) -> None:
         fields = tuple(fields)
-        depth = 1 + max((getattr(field, "_depth", 0) for field in fields), default=0)
-        if depth > MAX_TYPE_NESTING:
-            raise UnsupportedError(f"tuples nest at most {MAX_TYPE_NESTING} deep; flatten this one")
-        self.__dict__.update(fields=fields, _depth=depth)
+        self.__dict__.update(fields=fields, **_measures(fields))
 
 
 @dataclass(frozen=True, repr=False, init=False)
@@ -92,7 +90,22 @@ class FuncType(Type):
     ) -> None:
         if type_params or type_constraints:
             raise UnsupportedError("there are no type variables; give each function its own types")
-        self.__dict__.update(arg_types=tuple(arg_types), ret_type=ret_type)
+        arg_types = tuple(arg_types)
+        self.__dict__.update(arg_types=arg_types, ret_type=ret_type, **_measures([*arg_types, ret_type]))
+
+
+def _measures(parts: Sequence[Type]) -> dict[str, int]:
+    """Of a type with these parts. Types are walked as trees, and a tuple of one type twice doubles."""
+    depth = 1 + max((getattr(part, "_depth", 0) for part in parts), default=0)
+    if depth > MAX_TYPE_NESTING:
+        raise UnsupportedError(
+            f"the types of functions and tuples nest at most {MAX_TYPE_NESTING} deep; flatten this one"
+        )
+    if (inner := sum(getattr(part, "_count", 0) for part in parts)) > MAX_INNER_TYPES:
+        raise UnsupportedError(
+            f"the tuples inside a type have at most {MAX_INNER_TYPES:,} fields in all; flatten this one"
+        )
+    return {"_depth": depth, "_count": inner + len(parts)}
 
 
 def format_tuple(items: Sequence[str]) -> str:

@@ -1,12 +1,15 @@
-"""A limit on the CPU time of a search. The slow loops call `check_time`."""
+"""A limit on the CPU time of a search. Our slow loops call `check_time`; for sympy's, a timer does."""
 
 import contextlib
 import math
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextvars import ContextVar
 
 _DEADLINE = ContextVar("deadline", default=math.inf)
+_TICK = 0.25
 
 
 class OutOfTime(Exception):
@@ -15,11 +18,28 @@ class OutOfTime(Exception):
 
 @contextlib.contextmanager
 def cpu_limit(seconds: float) -> Iterator[None]:
-    token = _DEADLINE.set(time.thread_time() + seconds)
+    with _ticking():
+        token = _DEADLINE.set(time.thread_time() + seconds)
+        try:
+            yield
+        finally:
+            _DEADLINE.reset(token)
+
+
+@contextlib.contextmanager
+def _ticking() -> Iterator[None]:
+    """Only the main thread can have a timer, and one that is running already is left alone."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGVTALRM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGVTALRM, lambda *_: check_time())
+    signal.setitimer(signal.ITIMER_VIRTUAL, _TICK, _TICK)
     try:
         yield
     finally:
-        _DEADLINE.reset(token)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
 
 
 def check_time() -> None:

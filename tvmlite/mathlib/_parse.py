@@ -11,6 +11,7 @@ import sympy
 from tvmlite._messages import did_you_mean
 from tvmlite.errors import ParseError
 from tvmlite.mathlib import _series
+from tvmlite.mathlib._deadline import OutOfTime, cpu_limit
 from tvmlite.mathlib._series import X
 
 _NAMES = {"x": X, "pi": sympy.pi, "e": sympy.E, "E": sympy.E}
@@ -33,11 +34,19 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 _BINARY = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 # sympy works out powers of numbers exactly, however long that takes.
 _LONGEST_TEXT, _LARGEST_EXPONENT, _MOST_BITS = 20_000, 1000, 2000
+# It also simplifies as it builds, which can take for ever on a short formula such as (24*x)^0.6666666667.
+_CPU_SECONDS = 3.0
 
 
 def parse(text: str, longest: int = _LONGEST_TEXT) -> sympy.Expr:
     try:
-        return _checked(syntax_tree(text, longest))
+        with cpu_limit(_CPU_SECONDS):
+            return _checked(syntax_tree(text, longest))
+    except OutOfTime:
+        raise ParseError(
+            f"the expression could not be worked out in {_CPU_SECONDS:g} s of CPU time. Simplify it, and "
+            "write an exponent such as 0.6666667 as the fraction 2/3."
+        ) from None
     except RecursionError:
         raise ParseError("the expression is nested too deeply") from None
 
@@ -49,7 +58,8 @@ def syntax_tree(text: str, longest: int = _LONGEST_TEXT) -> ast.expr:
     if len(text) > longest:
         raise ParseError(f"the expression is longer than {longest} characters")
     # Lines are joined so that a formula may span them. A comment must go first, or it would take the rest.
-    formula = " ".join(word for line in text.splitlines() for word in line.partition("#")[0].split())
+    lines = text.removeprefix("\ufeff").splitlines()
+    formula = " ".join(word for line in lines for word in line.partition("#")[0].split())
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(formula.replace("^", "**"), mode="eval").body
@@ -90,7 +100,8 @@ def _convert(node: ast.expr) -> sympy.Expr:
                 )
             count = 2 if name in ("max", "min") else 1
             if len(arguments) != count or keywords:
-                raise ParseError(f"{name} takes {'one argument' if count == 1 else 'two arguments'}")
+                wanted = "one argument" if count == 1 else "two arguments"
+                raise ParseError(f"{name} takes {wanted}, unlike in {ast.unparse(node)!r}")
             values = [_checked(argument) for argument in arguments]
             return _power(sympy.E, *values) if name == "exp" else _FUNCTIONS[name](*values)
     raise ParseError(f"{ast.unparse(node)!r} is not allowed: use x, numbers, + - * / ^ and named functions")

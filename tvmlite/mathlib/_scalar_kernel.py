@@ -9,6 +9,7 @@ import json
 import math
 import numbers
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -232,7 +233,8 @@ def check_choice(rtol: Any, table: Any) -> None:
 
 
 def checked_tolerance(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and 0 < value < math.inf and int(value) <= sys.float_info.max):
         raise InputError(f"{name} must be a positive, finite number such as 1e-3, not {value!r}")
     return float(value)
 

@@ -7,6 +7,7 @@ from tvmlite.ir._expr import Expr
 from tvmlite.ops import _nn as nn
 from tvmlite.ops._shape import expand_dims, squeeze
 from tvmlite.topi._axes import checked_axes
+from tvmlite.topi._indexing import check_sections
 
 
 def cast(data: Expr, dtype: str | None) -> Expr:
@@ -23,6 +24,7 @@ def unsqueeze(data: Expr, axes: Sequence[int]) -> Expr:
 
 def split_points(size: Size, count: int) -> list[Size]:
     """Where to cut an axis into `count` parts, of which the last may be shorter."""
+    check_sections(count)
     length = ceildiv(size, count)
     return [length * number for number in range(1, count)]
 

@@ -17,7 +17,7 @@ from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim
 from tvmlite.errors import InputError, UnsupportedError
 from tvmlite.script import _scalars
-from tvmlite.script._source import Source
+from tvmlite.script._source import ScriptError, Source
 
 _OPERATORS = {
     ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "power",
@@ -203,10 +203,14 @@ class Evaluator:
 
 def size_of_text(text: str, symbols: dict[str, Any]) -> Any:
     """A size that is written as a string, such as "n * 2". Its names are symbols, which `symbols` gains."""
-    source = Source(text.strip(), "<size>")
-    match source.statements:
-        case [ast.Expr(value=node)]:
-            names = (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
-            symbols.update({name: _dims.symbol(name) for name in names if name not in symbols})
-            return Evaluator(source, symbols).value(node)
-    raise InputError(f'{text!r} is not a size; write a name, or arithmetic such as "n * 2"')
+    reason = ""
+    try:
+        source = Source(text.strip(), "<size>")
+        match source.statements:
+            case [ast.Expr(value=node)]:
+                names = (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+                symbols.update({name: _dims.symbol(name) for name in names if name not in symbols})
+                return Evaluator(source, symbols).value(node)
+    except ScriptError as error:  # Its line is that of the string. The caller knows the script's.
+        reason = f" ({str(error).splitlines()[0].removeprefix('<size>:1: ')})"
+    raise InputError(f'{text[:60]!r} is not a size{reason}; write a name, or arithmetic such as "n * 2"')

@@ -30,9 +30,13 @@ class Lookahead:
         return uses
 
     @functools.cached_property
-    def _stores(self) -> list[tuple[int, list[str]]]:
-        found = [(position, list(_stored_names(node))) for position, node in enumerate(self.nodes)]
-        return [each for each in found if each[1]]
+    def _stores(self) -> dict[str, list[int]]:
+        """For the name of each buffer, the statements that write it."""
+        stores: dict[str, list[int]] = {}
+        for position, node in enumerate(self.nodes):
+            for name in _stored_names(node):
+                stores.setdefault(name, []).append(position)
+        return stores
 
     @functools.cached_property
     def _last_changes(self) -> dict[str, int]:
@@ -51,10 +55,9 @@ class Lookahead:
     def stored_before_use(self, name: str) -> set[str]:
         """The names of the buffers that may be written between the current statement and a use of `name`."""
         last, reads_first = self._last_uses[name]
-        start, end = (
-            bisect.bisect(self._stores, (x,)) for x in (self.position + 1, last + (not reads_first))
-        )
-        return {each for _, names in self._stores[start:end] for each in names}
+        start, end = self.position, last - reads_first
+        stores = self._stores.items() if start < end else ()
+        return {each for each, at in stores if bisect.bisect(at, start) < bisect.bisect(at, end)}
 
 
 def _names_in(nodes: Sequence[ast.AST]) -> Iterator[str]:

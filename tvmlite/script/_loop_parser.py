@@ -5,15 +5,17 @@ import bisect
 import contextlib
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim, Size
-from tvmlite.arith._expr import Apply, Expr, Index, Load, nodes_of, substitute
+from tvmlite.arith._expr import Apply, Expr, Index, Load, substitute
 from tvmlite.arith._facts import Fact
 from tvmlite.arith._intervals import loops_in
+from tvmlite.arith._walk import post_order
 from tvmlite.errors import InputError, TVMError, TypeCheckError, UnsupportedError
 from tvmlite.script import _forms, _kernels, _scalars
 from tvmlite.script._evaluator import Evaluator
@@ -21,8 +23,9 @@ from tvmlite.script._forms import Allocation, Axis, BufferType, Directive, Grid,
 from tvmlite.script._lookahead import Lookahead
 from tvmlite.script._scalars import described, expression
 from tvmlite.script._source import Definition
-from tvmlite.tir._conditions import slacks_of
+from tvmlite.tir._conditions import conjuncts, slacks_of
 from tvmlite.tir._nodes import (
+    MAX_NESTING,
     Block,
     Body,
     Buffer,
@@ -39,8 +42,6 @@ from tvmlite.tir._nodes import (
 )
 from tvmlite.tir._printer import KERNELS, without_root
 from tvmlite.tir._verify import verified
-
-MAX_NESTING = 64  # Of loops, blocks and ifs.
 
 _INSTEAD = {
     ast.While: "write a for over the most iterations that it can take, with an if inside",
@@ -63,9 +64,28 @@ class _Suite(Lookahead):
     init: Body | None = None
 
 
+@dataclass
+class _Outside(Mapping[str, Any]):
+    """`names` without those that are `hidden`. A copy for each function of a large module would be slow."""
+
+    names: Mapping[str, Any]
+    hidden: set[str]
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self.hidden:
+            raise KeyError(name)
+        return self.names[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self.names if name not in self.hidden)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
 class LoopParser(Evaluator):
     def __init__(self, definition: Definition, builtins: Mapping[str, Any]) -> None:
-        super().__init__(definition.source, {**builtins, **definition.names}, definition.is_python)
+        super().__init__(definition.source, ChainMap(definition.names, builtins), definition.is_python)  # type: ignore[arg-type]
         self.definition = definition
         self.suites: list[_Suite] = []
         self.nesting = 0
@@ -74,6 +94,7 @@ class LoopParser(Evaluator):
         self.variables: dict[Buffer, str] = {}  # The scalars that change, by their buffers.
         self.divisors: dict[Dim, None] = {}
         self.places: dict[Stmt, ast.stmt] = {}
+        self.reads: dict[Expr, frozenset[Buffer]] = {}
 
     def function(self) -> PrimFunc:
         node = self.definition.node
@@ -81,9 +102,9 @@ class LoopParser(Evaluator):
             self.names.update({x.name: _dims.symbol(x.name) for x in getattr(node, "type_params", ())})
             types = self.parameter_types(node)
             # As in Python, a name that the function assigns never means the one outside.
-            for each in ast.walk(node):
-                if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
-                    self.names.maps[1].pop(each.id, None)
+            names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+            assigned = {each.id for each in names if isinstance(each.ctx, ast.Store)}
+            self.names.maps[1] = _Outside(self.names.maps[1], assigned)  # type: ignore[call-overload]
             for name, type_ in types.items():
                 self.names[name] = self.params[name] = type_.named(name) if type_ else Handle(name)
             suite = self.suite("def", node.body)
@@ -318,19 +339,7 @@ class LoopParser(Evaluator):
             if not condition:
                 raise TypeCheckError(f"this assert fails: {reason}")
             return
-        match condition:
-            case Apply(name="logical_and"):
-                for side in condition.children:
-                    self.assume(side, reason)
-                return
-            case Apply(children=(Index(size=a), Index(size=b))) if not loops_in([a, b]):
-                forms = {"equal": (a, b), "less_equal": (a, b), "less": (a + 1, b)}
-                forms |= {"greater_equal": (b, a), "greater": (b + 1, a)}
-                if condition.name in forms:
-                    left, right = forms[condition.name]
-                    self.facts.append(Fact(left, "==" if condition.name == "equal" else "<=", right, reason))
-                    return
-        raise UnsupportedError("an assert compares sizes with ==, <, <=, > or >=; each call then checks it")
+        self.facts += [_fact(*part, reason) for part in conjuncts(expression(condition))]
 
     # Assignments
 
@@ -402,15 +411,25 @@ class LoopParser(Evaluator):
             element = self.held(expression(value), name)
             self.variables[element.source] = name
             return element
-        if self.variables and any(load.source in self.variables for load in _loads_in(value)):
+        if self.variables and not self.variables.keys().isdisjoint(self.read_by(value)):
             return self.held(value, name)
         if isinstance(value, Expr) and (stored := self.suites[-1].stored_before_use(name)):
             # A name stands for its expression, unless that would be read after a store changes it.
             targets = [self.names.get(each) for each in stored]
             written = {_forms.whole(x).buffer if isinstance(x, Buffer | Region) else None for x in targets}
-            if any(None in written or load.source in written for load in _loads_in(value)):
+            if any(None in written or buffer in written for buffer in self.read_by(value)):
                 return self.held(value, name)
         return value
+
+    def read_by(self, value: Any) -> frozenset[Buffer]:
+        """The buffers that it reads. They are remembered, as each line may add to the last one's value."""
+        if not isinstance(value, Expr):
+            return frozenset()
+        for node in post_order(value, lambda node: () if node in self.reads else node.children):
+            if node not in self.reads:
+                own = frozenset([node.source] if isinstance(node, Load) else [])
+                self.reads[node] = own.union(*(self.reads[child] for child in node.children))
+        return self.reads[value]
 
     def held(self, value: Expr, name: str) -> Load:
         """`value` as it is now, in a buffer of its own."""
@@ -460,12 +479,19 @@ class LoopParser(Evaluator):
 
     def fixed(self, region: Region) -> Region:
         """`region` where it is now, though it was found from data that may change."""
-        starts = [self.held(x, "start") if _loads_in(x) else x for x in region.starts]
+        starts = [self.held(x, "start") if self.read_by(x) else x for x in region.starts]
         return replace(region, starts=tuple(starts))
 
 
-def _loads_in(value: Any) -> list[Load]:
-    return list(nodes_of(value, Load)) if isinstance(value, Expr) else []
+def _fact(comparison: Expr, holds: bool, reason: str) -> Fact:
+    match comparison:
+        case Apply(children=(Index(size=a), Index(size=b))) if holds and not loops_in([a, b]):
+            forms = {"equal": (a, b), "less_equal": (a, b), "less": (a + 1, b)}
+            forms |= {"greater_equal": (b, a), "greater": (b + 1, a)}
+            if comparison.name in forms:
+                left, right = forms[comparison.name]
+                return Fact(left, "==" if comparison.name == "equal" else "<=", right, reason)
+    raise UnsupportedError("an assert compares sizes with ==, <, <=, > or >=; each call then checks it")
 
 
 def _fails(function: PrimFunc, error: TVMError, count: int) -> bool:

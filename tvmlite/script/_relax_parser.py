@@ -53,6 +53,7 @@ class _Siblings:
     def __init__(self, waiting: Mapping[str, Deferred], module: IRModule, class_name: str) -> None:
         self.waiting, self.module, self.class_name = waiting, module, class_name
         self.parsers: dict[str, Parser] = {}
+        self.stored = {identifier(name): name for name, _ in module.items()}
 
     def parser(self, key: str) -> Parser:
         if key not in self.parsers:
@@ -62,11 +63,9 @@ class _Siblings:
     def member(self, key: str) -> Any:
         if key in self.waiting:
             return GlobalVar(self.parser(key).name, self.parser(key).type())
-        stored = {identifier(name): name for name, _ in self.module.items()}
-        name = key if key in self.module else stored.get(key)
-        if name is None:
+        if (name := key if key in self.module else self.stored.get(key)) is None:
             raise InputError(
-                f"{self.class_name} has no {key!r}.{did_you_mean(key, [*stored, *self.waiting])}"
+                f"{self.class_name} has no {key!r}.{did_you_mean(key, [*self.stored, *self.waiting])}"
             )
         return self.module._loops(name) or GlobalVar(name, self.module[name].checked_type)
 

@@ -28,10 +28,7 @@ def size_from(size: Any, declared: Mapping[str, Size]) -> Size:
         return size_of(size, "a size")
     if size.isidentifier():
         return declared[size] if size in declared else _dims.symbol(size)
-    try:
-        return size_of(size_of_text(size, {**declared, "T": tir}), "a size")
-    except InputError:
-        raise InputError(f"{size[:60]!r} is not a size; write a name, or a formula such as '2 * n'") from None
+    return size_of(size_of_text(size, {**declared, "T": tir}), "a size")
 
 
 def Tensor(shape: Any = None, dtype: str | None = None, vdevice: Any = None, ndim: int = -1) -> Any:

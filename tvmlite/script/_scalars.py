@@ -31,6 +31,7 @@ _ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "equal": operator.eq, "not_equal": operator.ne, "less": operator.lt, "less_equal": operator.le,
     "greater": operator.gt, "greater_equal": operator.ge, "minimum": min, "maximum": max,
 }  # fmt: skip
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
 
 def described(value: Any) -> str:
@@ -170,6 +171,9 @@ def operate(operation: str, *operands: Any) -> Any:
     if operation.startswith("logical_"):
         return apply(operation, *(expression(operand, "bool") for operand in operands))
     operands = tuple(of_one_dtype(operands))
+    if operation in _COMPARISONS:
+        for side in (x.size for x in operands if isinstance(x, Index)):
+            size_of(side, "a side of this comparison")
     if operation == "divide" and operands[0].dtype not in FLOATS:
         raise TypeCheckError("/ is ambiguous on integers; write //, T.truncdiv, or cast to a float first")
     return within_limits(-operands[0] if operation == "negative" else apply(operation, *operands))

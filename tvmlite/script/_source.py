@@ -13,11 +13,13 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
 
+from tvmlite._messages import without_middle
 from tvmlite.errors import InputError, ParseError, TVMError, TypeCheckError, UnsupportedError
 
 MAX_CHARACTERS = 2_000_000
 MAX_DEPTH = 200  # Of statements and expressions inside one another.
 _WIDEST_EXCERPT = 160
+_NO_TEXT = re.compile(r"[\0\ud800-\udfff]")  # Python refuses these without saying where they are.
 _DATA = re.compile(r'from_base64\("[A-Za-z0-9+/=]*"')  # A constant is one token, so it costs little to read.
 
 
@@ -48,6 +50,7 @@ class Source:
     def __init__(self, text: str, filename: str, first_line: int = 1) -> None:
         if len(_DATA.sub("", text)) > MAX_CHARACTERS:
             raise ScriptError(f"{filename} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
+        text = text.removeprefix("\ufeff")
         self.filename, self.lines = filename, re.split(r"\r\n|\r|\n", text)
         # Indented text is made the body of an `if`. Removing the indentation would change its strings.
         code = next((line for line in self.lines if line.strip() and not line.lstrip().startswith("#")), "")
@@ -56,6 +59,11 @@ class Source:
         self.statements = self._parsed(text)
 
     def _parsed(self, text: str) -> list[ast.stmt]:
+        for lineno, line in enumerate(self.lines, 1 + self.is_indented):
+            if found := _NO_TEXT.search(line):
+                raise self._error(
+                    "this is not text: it holds a null or half a character", lineno, found.start(), 1
+                )
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree: Any = ast.parse("if True:\n" * self.is_indented + text)
@@ -63,8 +71,6 @@ class Source:
             raise self._error(error.msg, error.lineno or 1, (error.offset or 1) - 1, 1) from None
         except (RecursionError, MemoryError):
             raise ScriptError(f"{self.filename} nests more than {MAX_DEPTH} deep; name some parts") from None
-        except ValueError as error:
-            raise ScriptError(f"{self.filename} is not text: {error}") from None
         stack = [(tree, 0)]
         while stack:
             node, depth = stack.pop()
@@ -83,8 +89,9 @@ class Source:
         number, line = self._line(lineno)
         skipped = max(len(line) - len(line.lstrip()), start - _WIDEST_EXCERPT // 2)
         shown, column = line[skipped:][:_WIDEST_EXCERPT], max(0, start - skipped)
+        shown = "".join(letter if letter.isprintable() else " " for letter in shown)
         marks = " " * column + "^" * max(1, min(width, len(shown) - column))
-        return kind(f"{self.filename}:{number}: {message}\n    {shown}\n    {marks}")
+        return kind(f"{self.filename}:{number}: {without_middle(message)}\n    {shown}\n    {marks}")
 
     def error(self, node: Any, message: str, kind: type = ScriptError) -> ScriptError:
         """An error that shows the line of `node`."""

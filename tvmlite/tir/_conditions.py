@@ -23,17 +23,33 @@ def condition_of(slacks: Sequence[Size]) -> Expr:
     return functools.reduce(functools.partial(apply, "logical_and"), map(_sides, slacks))
 
 
+def conjuncts(condition: Expr, holds: bool = True) -> list[tuple[Expr, bool]]:
+    """The parts that must each hold (or fail) for `condition` to. A shared part is listed once."""
+    parts, seen, stack = [], set(), [(condition, holds)]
+    while stack:
+        part, holds = stack.pop()
+        if (id(part), holds) in seen:
+            continue
+        seen.add((id(part), holds))
+        name = part.name if isinstance(part, Apply) and part.dtype == "bool" else ""
+        if name in ("logical_not", "bitwise_not"):
+            stack.append((part.children[0], not holds))
+        elif name in ("likely", *(("logical_and", "bitwise_and") if holds else ("logical_or", "bitwise_or"))):
+            stack += [(side, holds) for side in reversed(part.children)]
+        else:
+            parts.append((part, holds))
+    return parts
+
+
 def slacks_of(condition: Expr, holds: bool = True) -> tuple[list[Size], bool]:
     """What follows if `condition` holds (or fails), and whether that is all that it says."""
+    found = [_slacks_of_comparison(*part) for part in conjuncts(condition, holds)]
+    return [slack for slacks, _ in found for slack in slacks], all(is_all for _, is_all in found)
+
+
+def _slacks_of_comparison(condition: Expr, holds: bool) -> tuple[list[Size], bool]:
     if not isinstance(condition, Apply) or condition.dtype != "bool":
         return [], False
-    if condition.name == "likely":
-        return slacks_of(condition.children[0], holds)
-    if condition.name in ("logical_not", "bitwise_not"):
-        return slacks_of(condition.children[0], not holds)
-    if condition.name in (("logical_and", "bitwise_and") if holds else ("logical_or", "bitwise_or")):
-        (left, all_left), (right, all_right) = (slacks_of(side, holds) for side in condition.children)
-        return left + right, all_left and all_right
     match condition.children:
         case (Index(size=a), Index(size=b)):
             below, at_most, above, at_least = [b - a - 1], [b - a], [a - b - 1], [a - b]

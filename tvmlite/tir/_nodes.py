@@ -23,6 +23,8 @@ from tvmlite.ir._attrs import Attachment, Statement
 from tvmlite.ir._script import Scriptable
 from tvmlite.ir._types import TensorType
 
+MAX_NESTING = 64  # Of loops, blocks and ifs, in a script or after a step of a trace.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Buffer:

@@ -62,10 +62,11 @@ def _refuse(scope: Scope, problem: str) -> NoReturn:
 
 
 def _declared(buffers: Iterable[Buffer], visible: frozenset[Buffer], scope: Scope) -> frozenset[Buffer]:
+    own: set[Buffer] = set()
     for buffer in buffers:
         if not isinstance(buffer, Buffer):
             _refuse(scope, f"expected a buffer, not {buffer!r}")
-        if buffer in visible:
+        if buffer in visible or buffer in own:
             _refuse(scope, f"the buffer {buffer.name} is declared twice")
         if buffer.dtype not in DTYPES:
             _refuse(scope, f"{buffer.name} has dtype {buffer.dtype!r}; use one of {', '.join(DTYPES)}")
@@ -75,8 +76,8 @@ def _declared(buffers: Iterable[Buffer], visible: frozenset[Buffer], scope: Scop
             _refuse(scope, f"the shape of {buffer.name} depends on {loops[0]}; give it its largest size")
         if _dims.product(x for x in buffer.shape if isinstance(x, int) and x) > _dims.MAX_ELEMENTS:  # type: ignore[operator]
             _refuse(scope, f"{buffer.name} is past the limit of 2^48 elements")
-        visible |= {buffer}
-    return visible
+        own.add(buffer)
+    return visible | own if own else visible
 
 
 def _check_body(body: Body, scope: Scope, buffers: frozenset[Buffer], own_loops: int = 0) -> None:

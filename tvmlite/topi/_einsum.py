@@ -12,13 +12,14 @@ from tvmlite import te
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
 from tvmlite.arith._expr import Expr
-from tvmlite.errors import TypeCheckError
+from tvmlite.errors import TypeCheckError, UnsupportedError
 from tvmlite.te import Tensor
 from tvmlite.te._tensor import broadcast_indices, broadcast_shapes, keeps_facts
 from tvmlite.topi._axes import require_same_dtype, widened
 
 _TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
 _TYPICAL_SIZE = 128  # Stands for a symbolic size when the order of the products is chosen.
+_MOST_OPERANDS = 64  # Choosing that order weighs every pair, for each product.
 
 _Label = str | int  # A letter, or the place of an axis under "...", counted from its end.
 
@@ -31,25 +32,27 @@ class _Operand(NamedTuple):
 def _labels(term: str, rank: int | None, spare: int = 0) -> list[_Label]:
     """The dots stand for what is left of `rank` axes; in the result, which has no rank yet, for `spare`."""
     if (match := _TERM.fullmatch(term)) is None:
-        raise TypeCheckError(f"{term!r} is not a term of an equation: write letters, and at most one '...'")
+        raise TypeCheckError(
+            f"{term[:80]!r} is not a term of an equation: write letters, and at most one '...'"
+        )
     before, dots, after = match.groups()
     spare = spare if rank is None else rank - len(before + after)
     if spare < 0 or (spare and not dots and rank is not None):
-        raise TypeCheckError(f"the term {term!r} does not fit an operand of {rank} axes")
+        raise TypeCheckError(f"the term {term[:80]!r} does not fit an operand of {rank} axes")
     return [*before, *range(-spare if dots else 0, 0), *after]
 
 
 def _parsed(equation: str, data: Sequence[Tensor]) -> tuple[list[_Operand], list[_Label]]:
     left, arrow, right = str(equation).replace(" ", "").partition("->")
     if len(terms := left.split(",")) != len(data):
-        raise TypeCheckError(f"the equation {equation!r} has {len(terms)} terms for {len(data)} operands")
+        raise TypeCheckError(f"the equation {left[:80]!r} has {len(terms)} terms for {len(data)} operands")
     operands = [_Operand(widened(x), _labels(term, x.ndim)) for x, term in zip(data, terms)]
     counts = Counter(label for operand in operands for label in operand.labels)
     if not arrow:
         right = "..." + "".join(sorted(x for x, count in counts.items() if isinstance(x, str) and count == 1))
     result = _labels(right, None, sum(isinstance(label, int) for label in counts))
     if len(set(result)) < len(result) or not counts.keys() >= set(result):
-        raise TypeCheckError(f"each letter of the result of {equation!r} must occur once, and in an operand")
+        raise TypeCheckError(f"each letter of the result {right[:80]!r} must occur once, and in an operand")
     return operands, result
 
 
@@ -69,6 +72,8 @@ def _contracted(operands: Sequence[_Operand], kept: Sequence[_Label], sizes: dic
 @keeps_facts
 def einsum(data: Sequence[Tensor], equation: str) -> Tensor:
     """Sums of products over a tuple of tensors, in NumPy's notation, such as "bij,bjk->bik"."""
+    if len(data) > _MOST_OPERANDS:
+        raise UnsupportedError(f"an equation has at most {_MOST_OPERANDS} operands; make two of it")
     require_same_dtype(*data)
     operands, result = _parsed(equation, data)
     if data[0].dtype == "bool":

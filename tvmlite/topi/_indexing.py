@@ -12,13 +12,14 @@ from tvmlite.arith._dtypes import INTEGERS
 from tvmlite.arith._expr import Expr, apply
 from tvmlite.arith._facts import require
 from tvmlite.arith._size_logic import absolute, choose, is_less
-from tvmlite.errors import TypeCheckError
+from tvmlite.errors import TypeCheckError, UnsupportedError
 from tvmlite.te import Tensor
 from tvmlite.te._tensor import elementwise, keeps_facts
 from tvmlite.topi._axes import checked_axes, checked_axis, replaced, require_same_dtype
 from tvmlite.topi._shape import expand_dims, view
 
 _BEYOND_ANY_SIZE = 2**31 - 1  # Exporters write "to the end" as the largest int32 or int64.
+_MOST_SECTIONS = 10_000
 
 
 def pick(position: Expr, starts: Sequence[Size], choice: Any, first: int = 0) -> Expr:
@@ -125,6 +126,11 @@ def strided_slice(
     return te.compute(shape, lambda *i: data[[x * step + at for x, (at, _, step) in zip(i, ranges)]], "slice")
 
 
+def check_sections(count: int) -> None:
+    if count > _MOST_SECTIONS:
+        raise UnsupportedError(f"a split makes at most {_MOST_SECTIONS:,} sections; reshape the axis instead")
+
+
 def split_points(size: Size, indices_or_sections: Any) -> list[Size]:
     if not isinstance(indices_or_sections, int):
         points = [0, *indices_or_sections, size]
@@ -137,6 +143,7 @@ def split_points(size: Size, indices_or_sections: Any) -> list[Size]:
             )
         return points
     require(1, "<=", indices_or_sections, "there must be at least one section")
+    check_sections(indices_or_sections)
     length = size // indices_or_sections
     require(
         length * indices_or_sections, "==", size, f"{indices_or_sections} sections must divide {size} evenly"

@@ -9,7 +9,7 @@ from tvmlite.arith._dims import Shape, Size
 from tvmlite.arith._expr import Expr, ravel, unravel
 from tvmlite.arith._facts import require
 from tvmlite.errors import TypeCheckError
-from tvmlite.ir._types import as_shape
+from tvmlite.ir._types import MAX_RANK, as_shape
 from tvmlite.runtime._machine import PANEL
 from tvmlite.te import Tensor
 from tvmlite.te._tensor import VIEW, broadcast_indices, keeps_facts
@@ -83,6 +83,7 @@ def expand_dims(data: Tensor, axis: int, num_newaxis: int = 1) -> Tensor:
     """Insert axes of size 1."""
     axis = checked_axis(axis, data.ndim + 1)
     require(0, "<=", num_newaxis, "num_newaxis cannot be negative")
+    require(num_newaxis, "<=", MAX_RANK, f"a tensor has at most {MAX_RANK} axes")
     return view(data, [*data.shape[:axis], *[1] * num_newaxis, *data.shape[axis:]])
 
 

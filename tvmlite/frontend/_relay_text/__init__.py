@@ -1,7 +1,7 @@
 """The parser of the text format, which docs/text-format.md describes. It is the inverse of ir/_printer.py.
 
-It is recursive descent, with a method for each form. Sequences of bindings and of infix operators are
-loops, so only brackets use Python's stack, and those nest at most MAX_NESTING deep.
+It is recursive descent, with a method for each form. Expressions recurse on the heap, since a chain of ifs
+prints as blocks inside one another. Types and attributes use Python's stack, so they nest MAX_NESTING deep.
 
 >>> print(parse_expr("free_var %x: float32; %0 = exp(%x); %0 * %0 - 1f"))
 free_var %x: float32;
@@ -12,6 +12,7 @@ subtract(%1, 1f)
 
 from collections.abc import Mapping, Sequence
 
+from tvmlite.arith._walk import trampoline
 from tvmlite.frontend._relay_text._programs import Parser
 from tvmlite.ir._expr import Constant, Expr
 from tvmlite.ir._module import IRModule
@@ -40,4 +41,4 @@ def fromtext(source: str, source_name: str = "from_string") -> IRModule:
 def parse_expr(source: str) -> Expr:
     """The expression that `source` spells. Its types are not checked."""
     parser = Parser(source, "from_string", ())
-    return parser.read_all(parser.sequence)
+    return parser.read_all(lambda: trampoline(parser.sequence()))

@@ -13,6 +13,7 @@ from tvmlite.arith._dtypes import FLOATS, as_dtype
 from tvmlite.errors import FormatError, ParseError, TVMError
 from tvmlite.ir._expr import Constant
 from tvmlite.ir._printer import METADATA_VERSION, SCALAR_SUFFIXES
+from tvmlite.ir._types import MAX_RANK
 
 _NUMBER = re.compile(r"([0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?|(?:inf|nan)(?=b?f))(\w*)")
 _DTYPE_OF_SUFFIX = {suffix: dtype for dtype, suffix in SCALAR_SUFFIXES.items()}
@@ -73,6 +74,8 @@ def read_metadata(text: str) -> list[Constant]:
 
 def _constant(data: bytes, dtype: str, shape: Any) -> Constant:
     element = np.dtype(as_dtype(str(dtype))).newbyteorder("<")
+    if len(shape) > MAX_RANK:
+        raise ValueError(f"a tensor has at most {MAX_RANK} axes")
     if math.prod(map(int, shape)) * element.itemsize != len(data):
         raise ValueError(f"{len(data)} bytes are not a {dtype} tensor of shape {list(shape)}")
     array = np.frombuffer(data, np.uint8) != 0 if element.kind == "b" else np.frombuffer(data, element)

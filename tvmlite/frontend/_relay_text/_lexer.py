@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tvmlite._messages import without_middle
 from tvmlite.errors import InputError, ParseError, TVMError
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
@@ -61,6 +62,8 @@ class Tokens:
                 return
             else:
                 yield token
+                if token.text == '"':  # It is never closed, and each later quote would look for an end again.
+                    offset = len(self.source)
 
     def _end_of_comment(self, opening: Token) -> int:
         depth = 0
@@ -123,4 +126,4 @@ class Tokens:
         after = self.source[offset : offset + _SHOWN_COLUMNS].partition("\n")[0]
         shown = "".join(letter if letter.isprintable() else " " for letter in before + after)
         place = f"{self.source_name}, line {line}, column {column}"
-        return kind(f"{place}: {message}\n  {shown}\n  {' ' * len(before)}^")
+        return kind(f"{place}: {without_middle(message)}\n  {shown}\n  {' ' * len(before)}^")

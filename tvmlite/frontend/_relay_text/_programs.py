@@ -1,11 +1,12 @@
 """Parsing expressions and modules."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from tvmlite._messages import did_you_mean
 from tvmlite.arith import _dims
+from tvmlite.arith._walk import trampoline
 from tvmlite.errors import FormatError, TVMError, UnsupportedError
 from tvmlite.frontend._relay_text._constants import read_metadata, read_number, scalar_constant
 from tvmlite.frontend._relay_text._lexer import Token
@@ -18,7 +19,7 @@ from tvmlite.ir._printer import TEXT_VERSION
 from tvmlite.ir._types import Type
 
 _VERSIONS = ("0.0.4", TEXT_VERSION)
-
+_Task = Generator[Any, Any, Any]
 
 _INFIX = {
     "==": (1, "equal"), "!=": (1, "not_equal"),
@@ -35,6 +36,8 @@ _ABSENT = {
 
 
 class Parser(TypeParser):
+    """Each method that yields is a task for `trampoline`."""
+
     def __init__(self, source: str, source_name: str, constants: Sequence[Constant]) -> None:
         super().__init__(source, source_name)
         self.constants = constants
@@ -77,11 +80,11 @@ class Parser(TypeParser):
             if (name := tokens.name(token)) in functions:
                 raise tokens.error(f"{token.text} is defined twice", token)
             self.names, self.shared = {}, {}
-            functions[name] = self.function(token)
+            functions[name] = trampoline(self.function(token))
         module = IRModule({**dict(start.items() if start else ()), **functions})
         if not tokens.position or (tokens.next.kind != "end" and "main" not in functions):
             self.names, self.shared = {}, {}
-            module = IRModule.from_expr(self.sequence(), module.functions)
+            module = IRModule.from_expr(trampoline(self.sequence()), module.functions)
         tokens.expect_kind("end", "'def' or the end of the text")
         for name, global_var in self.globals.items():
             if name not in module:
@@ -94,7 +97,7 @@ class Parser(TypeParser):
                 raise
             raise tokens.error(str(error).partition("\nAt line")[0], place, type(error)) from None
 
-    def function(self, keyword: Token) -> Function:
+    def function(self, keyword: Token) -> _Task:
         tokens, params = self.tokens, {}
         attrs: dict[str, Any] = {}
         tokens.expect("(")
@@ -108,7 +111,7 @@ class Parser(TypeParser):
         result = self.type() if tokens.accept("->") else None
         outer = {key: self.names.get(key) for key in params}
         self.names.update(params)
-        body = self.block()
+        body = yield self.block()
         self.names.update(outer)
         return self.placed(Function(params.values(), body, result, attrs=attrs), keyword)
 
@@ -129,13 +132,13 @@ class Parser(TypeParser):
     def annotation(self) -> Type | None:
         return self.type() if self.tokens.accept(":") else None
 
-    def block(self) -> Expr:
+    def block(self) -> _Task:
         self.tokens.expect("{")
-        body = self.sequence()
+        body = yield self.sequence()
         self.tokens.expect("}")
         return body
 
-    def sequence(self) -> Expr:
+    def sequence(self) -> _Task:
         """Bindings, then a result. Variables go out of scope after it; temporaries name nodes, and stay."""
         tokens = self.tokens
         lets: list[tuple[Token, Var, Expr]] = []
@@ -150,15 +153,15 @@ class Parser(TypeParser):
             if tokens.accept("let"):
                 key, var = self.binder()
                 tokens.expect("=")
-                lets.append((first, var, self.expression()))
+                lets.append((first, var, (yield self.expression())))
                 outer.setdefault(key, self.names.get(key))
                 self.names[key] = var
             elif first.kind == "local" and tokens.followed_by("="):
                 key = self.key(tokens.take())
                 tokens.expect("=")
-                self.names[key] = self.expression()
+                self.names[key] = yield self.expression()
             else:
-                result = self.expression()
+                result = yield self.expression()
                 if tokens.next.text != ";":
                     break
                 lets.append((first, Var("unused"), result))
@@ -168,22 +171,20 @@ class Parser(TypeParser):
             result = self.placed(Let(var, value, result), token)
         return result
 
-    def expression(self) -> Expr:
+    def expression(self) -> _Task:
         """Operands between infix operators. Each operator waits until one that binds no tighter follows."""
-        self.descend()
-        operands, waiting = [self.operand()], list[Token]()
+        operands, waiting = [(yield self.operand())], list[Token]()
         while True:
             strength = _INFIX.get(self.tokens.next.text, (0,))[0]
             while waiting and _INFIX[waiting[-1].text][0] >= strength:
                 token = waiting.pop()
                 operands[-2:] = [self.placed(Call(Op.get(_INFIX[token.text][1]), operands[-2:]), token)]
             if not strength:
-                self.depth -= 1
                 return operands[0]
             waiting.append(self.tokens.take())
-            operands.append(self.operand())
+            operands.append((yield self.operand()))
 
-    def operand(self) -> Expr:
+    def operand(self) -> _Task:
         """Minus signs, a primary expression, and then any calls and projections."""
         tokens, signs = self.tokens, []
         while tokens.next.text == "-":
@@ -192,17 +193,17 @@ class Parser(TypeParser):
         if is_number(first):
             node = self.at(first, scalar_constant, tokens.take().text, bool(signs and signs.pop()))
         else:
-            node = self.primary()
+            node = yield self.primary()
         while tokens.next.text == "(" or tokens.next.kind == "field":
             if tokens.next.text == "(":
-                node = self.call(node, first)
+                node = yield self.call(node, first)
             else:
                 node = self.placed(TupleGetItem(node, int(tokens.next.text[1:])), tokens.take())
         for sign in reversed(signs):
             node = self.placed(-node, sign)
         return node
 
-    def primary(self) -> Any:
+    def primary(self) -> _Task:
         tokens, token = self.tokens, self.tokens.next
         if token.kind == "local":
             return self.local(tokens.take())
@@ -212,13 +213,16 @@ class Parser(TypeParser):
             return self.globals[name]
         match token.text:
             case "(":
-                return self.parenthesised(self.sequence, Tuple)
+                opening, fields = tokens.take(), []
+                for _ in tokens.items(")"):
+                    fields.append((yield self.sequence()))
+                return self.bracketed(opening, fields, lambda fields: self.placed(Tuple(fields), opening))
             case "{":
-                return self.block()
+                return (yield self.block())
             case "fn":
-                return self.function(tokens.take())
+                return (yield self.function(tokens.take()))
             case "if":
-                return self.conditional()
+                return (yield self.conditional())
             case "meta":
                 return self.stored_constant()
         if token.text in TRUTHS:
@@ -244,13 +248,13 @@ class Parser(TypeParser):
             node = self.placed(TupleGetItem(node, index), token)
         return node
 
-    def call(self, callee: Op | Expr, first: Token) -> Expr:
+    def call(self, callee: Op | Expr, first: Token) -> _Task:
         args: list[Any] = []
         attrs: dict[str, Any] = {}
         self.tokens.expect("(")
         for _ in self.tokens.items(")"):
             if not self.attribute(attrs):
-                args.append(self.expression())
+                args.append((yield self.expression()))
         attrs.pop("attrs_type_key", None)  # Relay's name for the class that holds them.
         if isinstance(callee, Op) and 0 <= callee.num_inputs < len(args):
             # Relay passes as operands a few scalars that are attributes here, such as nn.pad's value.
@@ -261,17 +265,17 @@ class Parser(TypeParser):
                 del args[callee.num_inputs :]
         return self.placed(self.at(first, Call, callee, args, attrs), first)
 
-    def conditional(self) -> Expr:
+    def conditional(self) -> _Task:
         tokens = self.tokens
         arms: list[tuple[Token, Expr, Expr]] = []
         while not arms or tokens.next.text == "if":
             keyword = tokens.take()
             tokens.expect("(")
-            condition = self.expression()
+            condition = yield self.expression()
             tokens.expect(")")
-            arms.append((keyword, condition, self.block()))
+            arms.append((keyword, condition, (yield self.block())))
             tokens.expect("else")
-        result = self.block()
+        result = yield self.block()
         for keyword, condition, branch in reversed(arms):
             result = self.placed(If(condition, branch, result), keyword)
         return result

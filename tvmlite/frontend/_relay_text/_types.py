@@ -1,5 +1,6 @@
 """Parsing types, sizes and the values of attributes."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -11,11 +12,8 @@ from tvmlite.frontend._relay_text._lexer import Token, Tokens
 from tvmlite.ir._types import FuncType, TensorType, TupleType, Type
 
 MAX_NESTING = 120
-
-
 MAX_SIZE_FACTORS = 256  # Products of sums grow exponentially when they are multiplied out.
 MAX_PART_BITS = 3000  # Float arithmetic on sizes is spelled in large integers.
-
 
 TRUTHS = {"True": True, "true": True, "False": False, "false": False}
 
@@ -41,13 +39,11 @@ class TypeParser:
     def descend(self) -> None:
         self.depth += 1
         if self.depth > MAX_NESTING:
-            message = f"brackets nest more than {MAX_NESTING} deep; name the inner parts, as in %0 = ...;"
+            message = f"the brackets of a type, a size or an attribute nest more than {MAX_NESTING} deep"
             raise self.tokens.error(message, self.tokens.next)
 
-    def parenthesised(self, item: Callable[[], Any], make_tuple: Callable[[list[Any]], Any]) -> Any:
-        """`(a)` is a, while `()`, `(a,)` and `(a, b)` are tuples."""
-        opening = self.tokens.take()
-        fields = [item() for _ in self.tokens.items(")")]
+    def bracketed(self, opening: Token, fields: list[Any], make_tuple: Callable[[list[Any]], Any]) -> Any:
+        """What has just been read in brackets: `(a)` is a, while `()`, `(a,)` and `(a, b)` are tuples."""
         if len(fields) == 1 and self.tokens.all[self.tokens.position - 2].text != ",":
             return fields[0]
         return self.at(opening, make_tuple, fields)
@@ -55,13 +51,13 @@ class TypeParser:
     def type(self) -> Type:
         tokens, first = self.tokens, self.tokens.next
         self.descend()
-        if first.text == "(":
-            type_ = self.parenthesised(self.type, TupleType)
+        if tokens.accept("("):
+            type_ = self.bracketed(first, [self.type() for _ in tokens.items(")")], TupleType)
         elif tokens.accept("fn"):
             tokens.expect("(")
             arguments = [self.type() for _ in tokens.items(")")]
             tokens.expect("->")
-            type_ = FuncType(arguments, self.type())
+            type_ = self.at(first, FuncType, arguments, self.type())
         elif tokens.accept("Tensor"):
             tokens.expect("[", "(")
             shape = [self.size() for _ in tokens.items(")")]
@@ -97,15 +93,14 @@ class TypeParser:
         while sign:
             term = self.size_factor()
             while tokens.accept("*"):
-                term = self.bounded(term * self.size_factor())
+                term = self.bounded(self.at(tokens.next, operator.mul, term, self.size_factor()))
             total = self.bounded(total + sign * term)
             sign = 1 if tokens.accept("+") else -1 if tokens.accept("-") else 0
         self.depth -= 1
         return total
 
     def bounded(self, size: Size) -> Size:
-        terms = _dims.terms_of(size)
-        if sum(map(len, terms)) > MAX_SIZE_FACTORS or any(abs(c) >> self.number_bits for c in terms.values()):
+        if len(_dims.atoms_in([size])) > MAX_SIZE_FACTORS or _dims.largest_number(size) >> self.number_bits:
             message = f"a size has at most {MAX_SIZE_FACTORS} factors, and numbers below 2^{self.number_bits}"
             raise self.tokens.error(message, self.tokens.all[self.tokens.position - 1])
         return size
@@ -131,7 +126,7 @@ class TypeParser:
             tokens.expect(",")
             right = self.size()
             tokens.expect(")")
-            return _dims.FUNCTIONS[token.text](left, right)
+            return self.at(token, _dims.FUNCTIONS[token.text], left, right)
         return _dims.symbol(tokens.name(token))
 
     def attribute(self, attrs: dict[str, Any]) -> bool:

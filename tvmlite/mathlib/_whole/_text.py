@@ -10,6 +10,7 @@ import functools
 
 import numpy as np
 
+from tvmlite._messages import without_middle
 from tvmlite.arith._expr import Apply, Branch, Const, Expr, Load, apply, const, select
 from tvmlite.arith._walk import post_order
 from tvmlite.errors import ParseError, TypeCheckError
@@ -100,4 +101,5 @@ def expression_of(text: str, x: Expr) -> Expr:
             SyntaxError, ValueError, TypeError, TypeCheckError, OverflowError, RecursionError
         ):
             return convert(ast.parse(text, mode="eval").body)
-    raise ParseError(f"{text!r} is not a formula as FastMath writes one, such as 'x * tanh(x)'")
+    shown = without_middle(repr(text), 200)
+    raise ParseError(f"{shown} is not a formula as FastMath writes one, such as 'x * tanh(x)'")

@@ -1,5 +1,6 @@
 """Primitives that number things another way: the elements of a buffer, or the instances of a block."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,7 @@ from tvmlite.errors import ScheduleError
 from tvmlite.tir._blocks import in_own_loops, update_of
 from tvmlite.tir._conditions import condition_of, guarded
 from tvmlite.tir._nodes import (
+    MAX_NESTING,
     Buffer,
     BufferStore,
     For,
@@ -46,7 +48,10 @@ class IndexMap:
         ends = [interval(without_units(x)) if _dims.is_size(x) else None for x in indices]
         if not all(ends) or not all(map(proves, indices)) or not set(variables).issuperset(loops_in(indices)):
             raise ScheduleError(f"an index map gives indices from 0, made with +, *, // and %, not {result}")
-        return indices, [end[1] + 1 for end in ends if end]
+        extents = [end[1] + 1 for end in ends if end]
+        if len(extents) > MAX_NESTING or math.prod(map(_dims.largest_number, extents)) > _dims.MAX_ELEMENTS:
+            raise ScheduleError(f"an index map gives at most {MAX_NESTING} indices, and 2^48 places")
+        return indices, extents
 
 
 def _inverse(variables: Sequence[Dim], indices: Sequence[Size], new: Sequence[Dim]) -> dict[Dim, Size]:

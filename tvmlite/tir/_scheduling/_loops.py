@@ -11,7 +11,7 @@ from tvmlite.errors import ScheduleError
 from tvmlite.tir._blocks import blocks_in, loops_feeding, update_of
 from tvmlite.tir._conditions import guarded
 from tvmlite.tir._dependence import dependence_through, separated, shared_buffers
-from tvmlite.tir._nodes import Block, Body, Buffer, For, ForKind, Stmt, name_of, nest, walk
+from tvmlite.tir._nodes import MAX_NESTING, Block, Body, Buffer, For, ForKind, Stmt, name_of, nest, walk
 from tvmlite.tir._rewrite import substitute
 from tvmlite.tir._scheduling._definitions import name_of_statement
 from tvmlite.tir._scheduling._state import BlockRV, LoopRV, Path, State
@@ -46,6 +46,8 @@ def _limited(body: Body, slack: Size) -> Body:
 
 
 def _extents(extent: Size, factors: Sequence[Any]) -> list[Size]:
+    if len(factors) > MAX_NESTING:
+        raise ScheduleError(f"a loop splits into at most {MAX_NESTING}, not {len(factors)}")
     given = [factor for factor in factors if factor is not None]
     if (
         not factors
@@ -57,6 +59,8 @@ def _extents(extent: Size, factors: Sequence[Any]) -> list[Size]:
     ):
         raise ScheduleError(f"factors are whole numbers from 1, and at most one None, not {list(factors)}")
     known = _dims.product(x if isinstance(x, Dim) else int(x) for x in given)
+    if known != extent and _dims.largest_number(known) > _dims.MAX_ELEMENTS:
+        raise ScheduleError("these factors make more than 2^48 iterations; choose smaller ones")
     if len(given) == len(factors) and not _dims.is_nonnegative(known - extent):
         raise ScheduleError(
             f"factors {given} make {known} iterations, but the loop has {extent}; leave one None"

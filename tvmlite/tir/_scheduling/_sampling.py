@@ -12,13 +12,13 @@ from typing import Any
 
 from tvmlite.arith import _dims
 from tvmlite.errors import ScheduleError
-from tvmlite.tir._nodes import Count
+from tvmlite.tir._nodes import MAX_NESTING, Count
 from tvmlite.tir._scheduling import _inlining, _placement, _queries
 from tvmlite.tir._scheduling._state import BlockRV, LoopRV, State
 
 Draw = Callable[[Sequence[float]], int]
 
-_MOST_FACTORS = 64
+_LONGEST_LOOP = 2**36  # Its divisors are found by trial.
 _INLINED, _AT_ROOT = -2, -1
 _PLACES = {_INLINED: _dims.loop_index("inlined", 1), _AT_ROOT: _dims.loop_index("root", 1)}
 
@@ -32,6 +32,8 @@ def _one_of(options: Sequence[int], draw: Draw) -> int:
 
 
 def _divisors(number: int) -> list[int]:
+    if number > _LONGEST_LOOP:
+        raise ScheduleError("factors are drawn for at most 2^36 iterations; give a decision")
     small = [each for each in range(1, math.isqrt(number) + 1) if number % each == 0]
     return sorted({*small, *(number // each for each in small)})
 
@@ -40,8 +42,8 @@ def sample_perfect_tile(
     state: State, draw: Draw, loop: LoopRV, n: int, max_innermost_factor: int, decision: Any
 ) -> tuple[list[int], list[Any]]:
     extent = state.loop_path(loop)[-1].extent
-    if not _is_count(n) or n > _MOST_FACTORS:
-        raise ScheduleError(f"n is the number of factors, from 1 to {_MOST_FACTORS}, not {n!r}")
+    if not _is_count(n) or n > MAX_NESTING:
+        raise ScheduleError(f"n is the number of factors, from 1 to {MAX_NESTING}, not {n!r}")
     if not (_is_count(max_innermost_factor) or max_innermost_factor == -1):
         raise ScheduleError(
             f"max_innermost_factor is at least 1, or -1 for any, not {max_innermost_factor!r}"

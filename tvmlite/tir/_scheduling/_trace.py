@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tvmlite._messages import without_middle
+from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim
 from tvmlite.errors import FormatError, ScheduleError, TVMError
 from tvmlite.ir._display import Program
 from tvmlite.ir._types import flatten
+from tvmlite.tir._nodes import MAX_NESTING, Stmt, own_sizes
 from tvmlite.tir._scheduling._state import BlockRV, LoopRV
 from tvmlite.tir._scheduling._steps import Handles, Instruction, map_values, with_values
 from tvmlite.tir._scheduling._trace_text import lines_of, steps_of
 
 VERSION = 1
+_HEAVIEST_INDEX = 2000  # Each round of splitting and fusing a loop can double its index.
 
 
 class Trace(Program):
@@ -108,6 +112,7 @@ def _replay(trace: Trace, schedule: Any) -> None:
         return with_values(value, values)
 
     for number, step in enumerate(trace.insts):
+        before = {name: state.function for name, state in draft._states.items()}
         try:
             outputs = draft._method(step.name)(
                 *map_values(step.inputs, own), **{key: map_values(x, own) for key, x in step.attrs.items()}
@@ -115,16 +120,32 @@ def _replay(trace: Trace, schedule: Any) -> None:
             results = replace(step, outputs=outputs)._results
             if step.outputs is not None and list(map(type, results)) != list(map(type, step._results)):
                 raise ScheduleError(f"here it returns {outputs!r}")
+            for name, state in draft._states.items():
+                if state.function is not before[name]:
+                    _check_limits(state.function.body)
         except (TVMError, TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
             reason = error if isinstance(error, TVMError) else f"it cannot take these arguments ({error})"
             line = trace.as_python()[number][:200]
-            raise ScheduleError(f"step {number + 1} of the trace, `{line}`, fails: {reason}") from None
+            message = f"step {number + 1} of the trace, `{line}`, fails: {reason}"
+            raise ScheduleError(without_middle(message)) from None
         for old, new in zip(step._results, results):
             (values if isinstance(old, Dim) else handles)[old] = new
     vars(schedule).update(vars(draft))
 
 
+def _check_limits(body: Iterable[Stmt], depth: int = 0) -> None:
+    """A few steps could otherwise make a function on which the next one takes for ever."""
+    for statement in body:
+        if depth > MAX_NESTING:
+            raise ScheduleError(f"loops, blocks and ifs nest at most {MAX_NESTING} deep")
+        for size in own_sizes(statement):
+            if _dims.weight_of(size) > _HEAVIEST_INDEX or _dims.largest_number(size) >= 2**63:
+                raise ScheduleError(f"an index has at most {_HEAVIEST_INDEX:,} parts, and numbers below 2^63")
+        _check_limits(statement._children, depth + 1)
+
+
 def trace_from_json(data: Any) -> Trace:
+    data = data.removeprefix("\ufeff") if isinstance(data, str) else data
     try:
         data = json.loads(data) if isinstance(data, str | bytes) else data
     except (ValueError, RecursionError) as error:

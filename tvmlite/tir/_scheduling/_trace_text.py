@@ -4,16 +4,18 @@ import ast
 import itertools
 import math
 import operator
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from tvmlite._messages import without_middle
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Atom, Dim, Size
-from tvmlite.errors import ParseError
+from tvmlite.errors import ParseError, TVMError
 from tvmlite.tir._scheduling._state import BlockRV, LoopRV
 from tvmlite.tir._scheduling._steps import Formula, Handles, Instruction, new_symbol
 
-LONGEST_LINE = 10_000
+LONGEST_LINE = MOST_STEPS = 10_000
 _LARGEST_NUMBER = 2**64
 _MOST_FACTORS = 200  # In a size, once it is multiplied out.
 _OPERATORS: Mapping[type, Callable[[Size, Size], Size]] = {
@@ -76,15 +78,21 @@ def lines_of(steps: Iterable[Instruction]) -> Iterator[str]:
 
 
 def steps_of(lines: Sequence[str]) -> Iterator[Instruction]:
+    if len(lines) > MOST_STEPS:
+        raise ParseError(f"a stored trace has at most {MOST_STEPS:,} steps, not {len(lines):,}")
     variables: dict[str, Any] = {}
     for number, line in enumerate(lines, 1):
         try:
             if len(line) > LONGEST_LINE:
                 raise ValueError(f"a step has at most {LONGEST_LINE:,} characters")
-            yield _step(ast.parse(line).body, variables)
-        except (SyntaxError, ValueError, ZeroDivisionError, RecursionError, MemoryError) as error:
+            with warnings.catch_warnings(action="ignore"):
+                statements = ast.parse(line.strip()).body
+            yield _step(statements, variables)
+        except (TVMError, SyntaxError, ValueError, ZeroDivisionError, RecursionError, MemoryError) as error:
             is_deep = isinstance(error, RecursionError | MemoryError)
-            reason = "it is nested too deeply" if is_deep else getattr(error, "msg", error)
+            reason = (
+                "it is nested too deeply" if is_deep else without_middle(str(getattr(error, "msg", error)))
+            )
             raise ParseError(f"cannot read step {number} of the trace, {line[:80]!r}: {reason}") from None
 
 
@@ -158,7 +166,6 @@ def _value(node: ast.expr, variables: Mapping[str, Any]) -> Any:
 
 
 def _limited(size: Size) -> Size:
-    terms = _dims.terms_of(size)
-    if _dims.weight_of(size) > _MOST_FACTORS or any(abs(c) > _LARGEST_NUMBER for c in terms.values()):
+    if _dims.weight_of(size) > _MOST_FACTORS or _dims.largest_number(size) > _LARGEST_NUMBER:
         raise ValueError(f"a size has at most {_MOST_FACTORS} factors, and numbers up to 2**64")
     return size

@@ -95,8 +95,8 @@ class Format:
         assert re.search(self.place, str(error)), f"this error gives no place: {error}"
         assert len(str(error)) <= LONGEST_MESSAGE, f"this error is too long: {str(error)[:200]}"
 
-    def outcome(self, text):
-        with watchdog(CPU_SECONDS), warnings.catch_warnings(action="error"):
+    def outcome(self, text, seconds=CPU_SECONDS):
+        with watchdog(seconds), warnings.catch_warnings(action="error"):
             warnings.filterwarnings("ignore", category=UserWarning)  # Those are ours, and deliberate.
             try:
                 program = self.read(text)
@@ -312,7 +312,7 @@ def shrunk(kind, text):
 
     def fault(text):
         try:
-            kind.outcome(text)
+            kind.outcome(text, seconds=1)
         except Exception as error:
             return type(error), str(error)[:12]
         return None

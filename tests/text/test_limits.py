@@ -76,6 +76,11 @@ REFUSED = {
         ("is not defined", loops(f"B[0] = {'x' * 10_000}")),
     ],
     "relax": [
+        (
+            "64 deep",
+            "@I.ir_module\nclass M:\n"
+            + lines(" @R.function\n def f{0}(x: R.Tensor((), 'bool')): return M.f{1}(x)\n", 100),
+        ),
         ("10,000 sections", relax("y = R.split(x, 10**9)")),
         ("100,000 fields", relax("x = (x, x)\n" * 60)),
         ("100,000 fields", relax("t = R.Tensor((), 'bool')\n" + "t = R.Tuple(t, t)\n" * 60 + "y: t = x")),

@@ -57,6 +57,11 @@ def test_version_1(on_the_stored_cpu):
     assert ["tensorize" in trace for trace in traces] == [True, False]
 
 
+def test_a_file_that_windows_saved_again_is_the_same(on_the_stored_cpu, uncompiled, tmp_path):
+    (path := tmp_path / "tuned.json").write_text(STORED.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert source(tuned=path) == source(tuned=STORED) != source()
+
+
 def test_a_file_that_does_not_fit_warns_and_leaves_the_default(uncompiled, monkeypatch, tmp_path):
     default = source()
     monkeypatch.setattr(_tuned, "this_cpu", lambda: "another")

@@ -1,5 +1,6 @@
 """The tuning file: for each CPU and workload, the best trace so far and what was tried (docs/formats.md)."""
 
+import codecs
 import json
 import os
 import re
@@ -122,7 +123,8 @@ class TuningFile:
 def _read(path: Path) -> dict[str, dict[str, Record]]:
     try:
         with open(path, "rb") as file:
-            if not (start := file.read(64)).lstrip().startswith(b"{"):  # It may be a whole model.
+            start = file.read(64).removeprefix(codecs.BOM_UTF8)
+            if not start.lstrip().startswith(b"{"):  # It may be a whole model.
                 raise ValueError("it is not a JSON object")
             data = json.loads(start + file.read())
         match data:

@@ -30,6 +30,7 @@ from tvmlite.tir._nodes import PrimFunc
 ANONYMOUS = "?"  # As the name of a `T.SizeVar`: a size that equals no other.
 _MAKING_SIZES = ("int32", "int64", "SizeVar", "Var", "var", "min", "max")
 _MOST_ITEMS = 100_000
+_LONGEST_CHAIN = 64  # Of functions that each wait, on Python's stack, for the type of the next.
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class _Siblings:
     def __init__(self, waiting: Mapping[str, Deferred], module: IRModule, class_name: str) -> None:
         self.waiting, self.module, self.class_name = waiting, module, class_name
         self.parsers: dict[str, Parser] = {}
+        self.depth = 0
         self.stored = {identifier(name): name for name, _ in module.items()}
 
     def parser(self, key: str) -> Parser:
@@ -62,7 +64,15 @@ class _Siblings:
 
     def member(self, key: str) -> Any:
         if key in self.waiting:
-            return GlobalVar(self.parser(key).name, self.parser(key).type())
+            if self.depth == _LONGEST_CHAIN:
+                raise UnsupportedError(
+                    f"calls to later functions go at most {_LONGEST_CHAIN} deep; define {key} before its "
+                    "callers, or declare its result type"
+                )
+            self.depth += 1
+            type_ = self.parser(key).type()
+            self.depth -= 1
+            return GlobalVar(self.parser(key).name, type_)
         if (name := key if key in self.module else self.stored.get(key)) is None:
             raise InputError(
                 f"{self.class_name} has no {key!r}.{did_you_mean(key, [*self.stored, *self.waiting])}"

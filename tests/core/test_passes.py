@@ -308,3 +308,12 @@ def test_alter_op_layout_leaves_an_op_with_an_operand_of_higher_rank():
     image, like = relay.var("image", shape=(1, 2, 5, 5)), relay.var("like", shape=(1,) * 5, dtype="float64")
     cast = relay.cast_like(relay.nn.conv2d(image, constant(8, 2, 3, 3)), like)
     assert ops(apply(transform.AlterOpLayout(), cast, rtol=1e-5))[-2:] == ["transpose", "cast_like"]
+
+
+@pytest.mark.parametrize("direction", [transform.BackwardFoldScaleAxis, transform.ForwardFoldScaleAxis])
+def test_scales_are_not_folded_into_other_calls_with_a_constant(direction):
+    x, p, q = (relay.var(name, shape=(3,)) for name in "xpq")
+    pair = relay.Var("pair", relay.TupleType([p.checked_type] * 2))
+    gives_a_tuple = relay.Function([p, q], relay.Tuple([q, p + q]))(x, constant(3))
+    takes_a_tuple = relay.Function([pair, r := relay.var("r", shape=(3,))], relay.TupleGetItem(pair, 1) - r)
+    apply(direction(), takes_a_tuple(gives_a_tuple, constant(3)) * constant(3))

@@ -30,15 +30,21 @@ from tvmlite.topi._window import has_multiplier
 def _axes(node: Any) -> tuple[int, int, int] | None:
     """For a product with a constant weight: its channel axis, and the weight's output and input axes."""
     match node:
-        case Call(args=(data, Constant(value=weight))) if data.checked_type.dtype == node.checked_type.dtype:
-            if weight.dtype.name not in NATIVE_FLOATS:
+        case Call(
+            op_name="nn.dense" | "nn.conv1d" | "nn.conv2d" | "nn.conv3d", args=(data, Constant() as weight)
+        ):
+            if (
+                data.checked_type.dtype != node.checked_type.dtype
+                or weight.value.dtype.name not in NATIVE_FLOATS
+            ):
                 return None
             if node.op_name == "nn.dense":
                 return -1, 0, 1
-            if node.op_name in ("nn.conv1d", "nn.conv2d", "nn.conv3d"):
-                axis, layout = node.attrs.data_layout.index("C"), node.attrs.kernel_layout
-                if not has_multiplier(data.checked_type.shape[axis], weight.shape, layout, node.attrs.groups):
-                    return axis, layout.index("O"), layout.index("I")
+            axis, layout = node.attrs.data_layout.index("C"), node.attrs.kernel_layout
+            if not has_multiplier(
+                data.checked_type.shape[axis], weight.value.shape, layout, node.attrs.groups
+            ):
+                return axis, layout.index("O"), layout.index("I")
     return None
 
 

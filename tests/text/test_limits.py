@@ -76,6 +76,8 @@ REFUSED = {
         ("is not defined", loops(f"B[0] = {'x' * 10_000}")),
     ],
     "relax": [
+        ("is a string", "@I.ir_module\nclass M:\n I.module_attrs({1: 2})"),
+        ("is a string", relax("R.func_attr({1: 2})")),
         (
             "64 deep",
             "@I.ir_module\nclass M:\n"
@@ -113,6 +115,7 @@ REFUSED = {
 READ = {
     "relay": {
         "a long division": relay("%0", f"floordiv({listed('a', 200, '*')}, a + b + c + d + e + f)"),
+        "an integer beyond any float": relay(f"clip(%0, a_min=0, a_max={10**400})"),
         "a chain of ifs": relay(lines("%{1} = if (%c) {{ %{0} }} else {{ %0 }};", 300) + "%300"),
         "a chain of else if": relay("if (%c) { %0 } else " * 300 + "{ %0 }"),
     },

@@ -97,6 +97,7 @@ def test_an_error_has_a_line_a_column_and_a_caret():
         ("exp(1f, axis=1)", ParseError, "no attribute 'axis'"),
         ("sum(1f, axis=1, axis=1)", ParseError, "given twice"),
         ("(let %value = 1; %value) + %value", ParseError, "%value is not defined"),
+        ("{ let %v = 1; %0 = -%v; %0 } + %0", ParseError, "column 32: %0 uses %v, whose let has ended"),
         ("fn (%x, %x) { 1 }", ParseError, "two parameters"),
         ("def @f() { 1 } def @f() { 2 }", ParseError, "defined twice"),
         ("def @f() { %0 = 1; %0 } def @g() { %0 }", ParseError, "%0 is not defined"),
@@ -127,6 +128,11 @@ def test_errors(text, kind, words):
     with pytest.raises(kind, match=r"line \d+, column \d+(?s:.*)\^$") as caught:
         parse(text)
     assert words in str(caught.value)
+
+
+def test_a_temporary_outlives_a_let_that_it_does_not_use():
+    mod = parse("{ let %v = 1; %0 = -2; %0 + %v } + %0")
+    assert relay.create_executor("debug", mod).evaluate()().numpy() == -3
 
 
 def test_only_text_is_parsed():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -250,6 +252,8 @@ def const(value: Any, dtype: str | None = None) -> Expr:
     dtype = as_dtype(dtype or {float: "float32", int: "int32"}.get(kind, kind))
     if dtype not in FLOATS and not is_value_of(dtype, value):
         raise TypeCheckError(f"{value!r} is not a value of dtype {dtype}; cast the other operand with astype")
+    if isinstance(value, int) and abs(value) > sys.float_info.max:  # As a float that is too large does.
+        value = math.inf if value > 0 else -math.inf
     with np.errstate(over="ignore"):
         return Const(np.dtype(dtype).type(value), dtype)
 

@@ -105,6 +105,8 @@ def value_key(value: Any) -> Hashable:
 
 
 def _frozen(name: str, value: Any) -> Any:
+    if not isinstance(name, str):
+        raise InputError(f"the name of an attribute is a string, not a {type(name).__name__}")
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple | range):

@@ -82,7 +82,7 @@ class _Inference:
                     self.done[node] = node if value is None else Var(node.name_hint, self.type_of(value))
                 else:
                     self.done[node] = self.typed(node)
-            except (TVMError, TypeError, ValueError, IndexError) as error:
+            except (TVMError, TypeError, ValueError, IndexError, OverflowError) as error:
                 kind = UnsupportedError if isinstance(error, UnsupportedError) else TypeCheckError
                 lines = [
                     f"{self.describe(node)}{error}",

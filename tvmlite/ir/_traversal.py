@@ -1,6 +1,6 @@
 """Walking and rewriting graphs. Nothing here recurses, so a graph may be as deep as memory allows."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from tvmlite.arith._walk import post_order
@@ -81,6 +81,17 @@ def unbound_among(nodes: Sequence[Expr], params: Iterable[Var]) -> list[Var]:
     """The variables of `nodes` that are neither `params` nor bound by one of their lets."""
     bound = {*params, *let_values(nodes)}
     return [node for node in nodes if isinstance(node, Var) and node not in bound]
+
+
+def left_open(order: Iterable[Expr], variables: Container[Expr]) -> dict[Expr, frozenset[Expr]]:
+    """For each node of a post-order, those of `variables` that it uses outside what binds them."""
+    unbound: dict[Expr, frozenset[Expr]] = {}
+    for node in order:
+        own = frozenset([node] if node in variables else [])
+        unbound[node] = own.union(*(unbound[child] for child in node.children)).difference(binders(node))
+        if isinstance(node, Let) and not isinstance(node.value, Function):
+            unbound[node] |= unbound[node.value]
+    return unbound
 
 
 def operands(node: Expr) -> Sequence[Expr]:

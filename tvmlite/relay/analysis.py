@@ -6,12 +6,12 @@ from typing import Any
 
 from tvmlite.arith._dims import Size, product
 from tvmlite.arith._walk import post_order
-from tvmlite.ir._expr import Call, Constant, Expr, Function, Let, Tuple, Var
+from tvmlite.ir._expr import Call, Constant, Expr, Function, Tuple, Var
 from tvmlite.ir._infer import infer_expr, infer_module
 from tvmlite.ir._module import IRModule, as_module
 from tvmlite.ir._op import Op
 from tvmlite.ir._structural import structural_hash
-from tvmlite.ir._traversal import binders, free_vars, let_values
+from tvmlite.ir._traversal import binders, free_vars, left_open, let_values
 from tvmlite.ir._types import TensorType
 from tvmlite.relay.transform import FuseOps, SimplifyInference
 
@@ -54,13 +54,7 @@ def well_formed(expr: Expr) -> bool:
     """Whether each variable is bound at most once, and used only inside what binds it."""
     order = post_order(expr)
     times_bound = Counter(var for node in order for var in binders(node))
-    unbound: dict[Expr, frozenset[Expr]] = {}  # For each node, the bound variables that it leaves open.
-    for node in order:
-        own = frozenset([node] if node in times_bound else [])
-        unbound[node] = own.union(*(unbound[child] for child in node.children)).difference(binders(node))
-        if isinstance(node, Let) and not isinstance(node.value, Function):
-            unbound[node] |= unbound[node.value]
-    return not unbound[expr] and all(count == 1 for count in times_bound.values())
+    return not left_open(order, times_bound)[expr] and all(count == 1 for count in times_bound.values())
 
 
 def check_constant(expr: Expr) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from tvmlite.errors import InputError
 from tvmlite.script._module import ATTRS, Class, module_of
+from tvmlite.script._scalars import text_of
 from tvmlite.script._source import ScriptError, is_class_body, without_traceback
 
 __all__ = ["ir_module", "module_attrs"]
@@ -33,7 +34,7 @@ def ir_module(mod: Any = None, check_well_formed: bool = True) -> Any:
 
 def module_attrs(attrs: Mapping[str, Any]) -> dict[str, Any]:
     """In the body of the class: the attributes of the module."""
-    members = {ATTRS: dict(attrs)}
+    members = {ATTRS: {text_of(key, "the name of an attribute"): x for key, x in dict(attrs).items()}}
     if is_class_body(frame := sys._getframe(1)):
         frame.f_locals.update(members)
     return members

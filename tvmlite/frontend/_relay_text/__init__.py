@@ -12,7 +12,6 @@ subtract(%1, 1f)
 
 from collections.abc import Mapping, Sequence
 
-from tvmlite.arith._walk import trampoline
 from tvmlite.frontend._relay_text._programs import Parser
 from tvmlite.ir._expr import Constant, Expr
 from tvmlite.ir._module import IRModule
@@ -41,4 +40,4 @@ def fromtext(source: str, source_name: str = "from_string") -> IRModule:
 def parse_expr(source: str) -> Expr:
     """The expression that `source` spells. Its types are not checked."""
     parser = Parser(source, "from_string", ())
-    return parser.read_all(lambda: trampoline(parser.sequence()))
+    return parser.read_all(lambda: parser.whole(parser.sequence()))

@@ -6,7 +6,7 @@ from typing import Any
 
 from tvmlite._messages import did_you_mean
 from tvmlite.arith import _dims
-from tvmlite.arith._walk import trampoline
+from tvmlite.arith._walk import post_order, trampoline
 from tvmlite.errors import FormatError, TVMError, UnsupportedError
 from tvmlite.frontend._relay_text._constants import read_metadata, read_number, scalar_constant
 from tvmlite.frontend._relay_text._lexer import Token
@@ -16,6 +16,7 @@ from tvmlite.ir._infer import infer_module
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._op import Op
 from tvmlite.ir._printer import TEXT_VERSION
+from tvmlite.ir._traversal import left_open, let_values
 from tvmlite.ir._types import Type
 
 _VERSIONS = ("0.0.4", TEXT_VERSION)
@@ -45,6 +46,9 @@ class Parser(TypeParser):
         self.shared: dict[str, Var] = {}
         self.globals: dict[str, GlobalVar] = {}
         self.places: dict[Expr, Token] = {}
+        self.temporaries: list[Expr] = []  # In order, until a block around them ends that has lets.
+        self.survivors: set[Expr] = set()  # After that.
+        self.late_uses: list[tuple[Expr, Token]] = []  # Of survivors.
 
     def read_all(self, read: Callable[[], Any]) -> Any:
         tokens, last = self.tokens, self.tokens.all[-1]
@@ -80,11 +84,11 @@ class Parser(TypeParser):
             if (name := tokens.name(token)) in functions:
                 raise tokens.error(f"{token.text} is defined twice", token)
             self.names, self.shared = {}, {}
-            functions[name] = trampoline(self.function(token))
+            functions[name] = self.whole(self.function(token))
         module = IRModule({**dict(start.items() if start else ()), **functions})
         if not tokens.position or (tokens.next.kind != "end" and "main" not in functions):
             self.names, self.shared = {}, {}
-            module = IRModule.from_expr(trampoline(self.sequence()), module.functions)
+            module = IRModule.from_expr(self.whole(self.sequence()), module.functions)
         tokens.expect_kind("end", "'def' or the end of the text")
         for name, global_var in self.globals.items():
             if name not in module:
@@ -96,6 +100,18 @@ class Parser(TypeParser):
             if (place := self.places.get(error._node)) is None:
                 raise
             raise tokens.error(str(error).partition("\nAt line")[0], place, type(error)) from None
+
+    def whole(self, task: _Task) -> Any:
+        """Read a def or a bare expression. No temporary may carry a let's variable out of its block."""
+        root = trampoline(task)
+        if self.late_uses:
+            unbound = left_open(order := post_order(root), let_values(order))
+            for node, token in self.late_uses:
+                if escaped := unbound[root].intersection(unbound.get(node, ())):
+                    name = min(var.name_hint for var in escaped)  # type: ignore[attr-defined]
+                    raise self.tokens.error(f"{token.text} uses %{name}, whose let has ended here", token)
+            self.late_uses.clear()
+        return root
 
     def function(self, keyword: Token) -> _Task:
         tokens, params = self.tokens, {}
@@ -143,6 +159,7 @@ class Parser(TypeParser):
         tokens = self.tokens
         lets: list[tuple[Token, Var, Expr]] = []
         outer: dict[str, Expr | None] = {}
+        start = len(self.temporaries)
         while True:
             first = tokens.next
             if tokens.accept("free_var"):
@@ -159,7 +176,8 @@ class Parser(TypeParser):
             elif first.kind == "local" and tokens.followed_by("="):
                 key = self.key(tokens.take())
                 tokens.expect("=")
-                self.names[key] = yield self.expression()
+                self.names[key] = value = yield self.expression()
+                self.temporaries.append(value)
             else:
                 result = yield self.expression()
                 if tokens.next.text != ";":
@@ -167,6 +185,9 @@ class Parser(TypeParser):
                 lets.append((first, Var("unused"), result))
             tokens.expect(";")
         self.names.update(outer)
+        if outer:
+            self.survivors.update(self.temporaries[start:])
+            del self.temporaries[start:]
         for token, var, value in reversed(lets):
             result = self.placed(Let(var, value, result), token)
         return result
@@ -244,6 +265,8 @@ class Parser(TypeParser):
                 hint = did_you_mean(token.text[:100], known[-1000:])
                 raise self.tokens.error(f"%{key[:100]} is not defined here.{hint}", token)
             key, indices = rest, [int(last), *indices]
+        if node in self.survivors:
+            self.late_uses.append((node, token))
         for index in indices:
             node = self.placed(TupleGetItem(node, index), token)
         return node

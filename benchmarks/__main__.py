@@ -23,6 +23,7 @@ BENCHMARKS = {
     "against": (1,),
     "builds": (2,),
     "scaling": (1,),
+    "pages": (1,),
     "sharding": (2,),
     "tuning": (2,),
 }

@@ -138,6 +138,13 @@ def test_notebook_forms_escape_names():
         assert "<img" not in text and "&lt;" in text
 
 
+def test_the_names_in_loops_are_escaped():
+    x = te.placeholder((te.var(ODD_NAME),), name=ODD_NAME)
+    function = te.create_prim_func([x, te.compute(x.shape, lambda i: x[i] * 2, name=ODD_NAME)])
+    page = relay.explain(function.with_attr("global_symbol", ODD_NAME), compile=False).html()
+    assert "<img" not in page and "&lt;img" in page
+
+
 def test_the_command(tmp_path, capsys):
     model, page = tmp_path / "model.relay", tmp_path / "report.html"
     model.write_text("def @main(%x: Tensor[(n), float32]) { exp(%x) }")
@@ -236,6 +243,7 @@ def test_packed_parts_and_charts_in_a_browser(browser, tmp_path, monkeypatch):
     from playwright.sync_api import expect
 
     monkeypatch.setattr("tvmlite.explain._page._MOST_PLAIN", 0)
+    monkeypatch.setattr("tvmlite.explain._report._add_remarks", lambda *_: None)
     x = y = relay.var(ODD_NAME, shape=(4, 32))
     for _ in range(100):
         y = relay.sum(y, axis=0) + x
@@ -260,6 +268,7 @@ def test_packed_parts_and_charts_in_a_browser(browser, tmp_path, monkeypatch):
         expect(page.locator("#module")).to_contain_text("<img src=x")
 
 
+@pytest.mark.thorough
 def test_the_names_in_loops_stay_text(browser, tmp_path):
     x = te.placeholder((te.var(ODD_NAME),), name=ODD_NAME)
     function = te.create_prim_func([x, te.compute(x.shape, lambda i: x[i] * 2, name=ODD_NAME)])

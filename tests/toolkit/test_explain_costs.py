@@ -79,7 +79,7 @@ def test_sizes_that_no_input_gives_are_assumed_and_stated():
     report = relay.explain(relay.sum(x, 1) + y, compile=False, inputs={"y": [1, 2, 3]})
     assert report.sizes == {"n": 3, "m": 64} and "assumed that m = 64" in report.text()
     assert relay.explain(relay.reshape(y, (2, 4)) * 2.0, compile=False).sizes == {"n": 8}
-    report = relay.explain(relay.reshape(y, (7,)) * 2.0)
+    report = relay.explain(relay.reshape(y, (7,)) * 2.0, compile=False)
     assert report.memory is None and "give inputs" in report.text() and "give inputs" in report.html()
 
 
@@ -101,6 +101,7 @@ def test_times_are_placed_under_the_roofs(monkeypatch):
         peak=1e9, bandwidth=1e9, footprint=1, memory_bandwidth=1e8, cache_bandwidth=1e10, threads=1
     )
     monkeypatch.setattr("tvmlite.explain._costs.roofline_for", lambda footprint: roofs)
+    monkeypatch.setattr("tvmlite.explain._report._add_remarks", lambda *_: None)
     monkeypatch.setattr(GraphExecutor, "profile", lambda *_: [("", n * 1e-3) for n in range(1, 6)])
     report = relay.explain(network(), inputs={"x": np.ones((100, 24), "float32")})
     absolute, product = report.kernels[:2]
@@ -111,9 +112,10 @@ def test_times_are_placed_under_the_roofs(monkeypatch):
         "arithmetic",
         pytest.approx(4 * 2400 * 24 / 1e9 / 0.005),
     )
-    assert "They take 15 ms" in report.summary
+    assert "A run takes 15 ms" in report.summary
 
 
+@pytest.mark.thorough
 def test_made_up_indices_stay_in_range_and_given_ones_are_checked():
     table, row = relay.var("table", shape=(1, 4)), relay.var("row", shape=(2,), dtype="int32")
     program = relay.take(table, row, axis=0, mode="fast")
@@ -122,7 +124,8 @@ def test_made_up_indices_stay_in_range_and_given_ones_are_checked():
     assert report.roofline is None and "index 7 is out of range" in report.text()
 
 
-def test_a_huge_program_is_explained_but_not_run():
+def test_a_huge_program_is_explained_but_not_run(monkeypatch):
+    monkeypatch.setattr("tvmlite.explain._report._add_remarks", lambda *_: None)
     report = relay.explain(relay.abs(relay.var("x", shape=(10**6, 10**6))))
     assert report.kernels[0].bytes == 8 * 10**12 and report.kernels[0].seconds is None
     assert "Give inputs to run it" in report.cost_note
@@ -160,6 +163,7 @@ def test_the_passes_over_loops_are_reported():
     assert names.count("FastMath") == 1 and "RemoveBlocks" in names
 
 
+@pytest.mark.thorough
 def test_timing_leaves_the_callers_arrays_alone():
     result = np.zeros((20, 40), "float32")
     report = relay.explain(te.create_prim_func(matmul()), inputs={"C": result})

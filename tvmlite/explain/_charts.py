@@ -65,7 +65,8 @@ def lifetimes(report: Findings, memory: MemoryPlan) -> str:
             f"<title>{html.escape(tip)}</title>"
             f'<rect x="{x:.1f}" y="{y:.1f}" width="{width - 1:.1f}" height="{height:.1f}"/>{label}</g>'
         )
-    return f'<svg id="lifetimes" width="{_LEFT + count * step + 20:.0f}" {box}>{"".join(parts)}</svg>'
+    size = f"{'width' if step == _NARROWEST_GROUP else 'max-width'}:{_LEFT + count * step + 20:.0f}px"
+    return f'<svg id="lifetimes" style="{size}" {box}>{"".join(parts)}</svg>'
 
 
 class _LogScale:

@@ -90,7 +90,7 @@ class _Costs:
                 made_up = any(name not in inputs for name, _ in self.ports)
                 values = "The inputs that were not given are made up." if made_up else ""
                 report.cost_note = f"Each call's time is the least over several runs. {values}".strip()
-        except (InputError, CompileError) as error:
+        except (InputError, CompileError, MemoryError) as error:
             report.cost_note = f"Time was not measured: {error}"
 
     def _add_times(self, times: Sequence[float], footprint: int) -> None:

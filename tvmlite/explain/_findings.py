@@ -12,6 +12,8 @@ from tvmlite.ir._expr import Function
 from tvmlite.ir._module import IRModule
 from tvmlite.ir.transform import PassContext
 
+_BEYOND_NOISE = 1.25  # The roofs are measurements too.
+
 
 @dataclass(repr=False, eq=False)
 class Findings:
@@ -39,7 +41,7 @@ class Findings:
             f"{sum(each.ran for each in self.passes)} of {len(self.passes)} passes ran. "
             + (f"{counted(ops, 'op')} in {counted(len(self.groups), 'group')}; " if is_graph else "")
             + f"{counted(len(self.kernels), 'kernel')}{tally and f': {tally}'}."
-            + (f" They take {time_text(total_seconds(self))}." if self.roofline else "")
+            + (f" A run takes {time_text(total_seconds(self))}." if self.roofline else "")
         )
 
 
@@ -105,8 +107,8 @@ def cost_text(kernel: Kernel) -> str:
     if not kernel.seconds or kernel.share_of_roof is None:
         return f"{work}."
     text = f"{work}, took {time_text(kernel.seconds)}: {kernel.share_of_roof:.0%} of the {kernel.bound} roof."
-    if kernel.share_of_roof > 1 and kernel.bound != "arithmetic":
-        return f"{text} Some of its data must have been in a nearer cache."
+    if kernel.share_of_roof > _BEYOND_NOISE and kernel.bound != "arithmetic":
+        return f"{text} Some of its data was probably in a nearer cache."
     return text
 
 

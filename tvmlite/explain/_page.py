@@ -143,7 +143,7 @@ class _Page:
 
         def row(attributes: str, *cells: str) -> str:
             spans = "".join(f"<span>{html.escape(cell)}</span>" for cell in cells)
-            return f'<div class="figures" {attributes}>{spans}</div>'
+            return f'<div class="figures" title="{html.escape(cells[0])}" {attributes}>{spans}</div>'
 
         numbers = {kernel: number for number, kernel in enumerate(report.kernels)}
         rows = [

@@ -4,6 +4,7 @@ gcc and clang name a line of C. Cython heads each statement's C with a comment t
 which leads back to a loop of a kernel.
 """
 
+import itertools
 import re
 import subprocess
 from collections import defaultdict
@@ -99,7 +100,8 @@ class Remarks:
         }
         for number in _block(lines, start):
             if vector := _VECTOR_STORE.match(lines[number]):
-                if not any(map(_VECTOR_STORE.match, lines[number - 3 : number])):
+                before = itertools.takewhile(lambda x: not _is_loop(x), lines[number - 3 : number][::-1])
+                if not any(map(_VECTOR_STORE.match, before)):  # One remark serves a run of them.
                     yield number, (True, f"written with the vector type {vector[1]}")
             elif callee := re.match(r" +(\w+)\(", lines[number]):
                 yield from ((number, verdict) for verdict in self._called(callee[1]))

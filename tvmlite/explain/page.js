@@ -88,15 +88,16 @@ byId("find").onkeydown = (event) => {
 };
 
 const drawing = byId("drawing"), pane = byId("graph");
+const width = () => parseFloat(drawing.style.width); // A notebook may load the page while it is hidden.
 function zoom(factor) {
   const middle = (pane.scrollTop + pane.clientHeight / 2) * factor;
-  drawing.style.width = drawing.offsetWidth * factor + "px";
+  drawing.style.width = width() * factor + "px";
   pane.scrollTo((pane.scrollWidth - pane.clientWidth) / 2, middle - pane.clientHeight / 2);
 }
 if (drawing) {
   byId("smaller").onclick = () => zoom(1 / 1.4);
   byId("larger").onclick = () => zoom(1.4);
   // Start by fitting the width, as far as the labels stay legible.
-  zoom(Math.max(0.8, Math.min(1, (pane.clientWidth - 32) / drawing.offsetWidth)));
+  zoom(Math.max(0.8, Math.min(1, (pane.clientWidth - 32) / width())));
   pane.scrollTop = 0;
 }

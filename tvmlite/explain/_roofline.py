@@ -11,16 +11,20 @@ from typing import Any
 import numpy as np
 
 from tvmlite import te
+from tvmlite.arith import _dims
+from tvmlite.arith._dims import Dim
 from tvmlite.arith._expr import apply
 from tvmlite.codegen._build import build
+from tvmlite.ir._module import IRModule
 from tvmlite.ir.transform import PassContext
 from tvmlite.runtime import Module, build_batch, num_threads, thread_limit
 from tvmlite.runtime._aligned import aligned_empty
 from tvmlite.runtime._machine import largest_cache, this_machine
 from tvmlite.schedules._default import default_schedule
+from tvmlite.tir._nodes import Buffer, For, PrimFunc, Stmt, store
 
 # Enough chains to hide the latency of a multiply-add, and few enough for 16 registers.
-_CHAINS, _STEPS = 12, 32
+_CHAINS, _STEPS = 12, 1024
 _STREAMS, _ROW = 8, 1024  # A core reads fastest from several places at once.
 _LEAST_READ, _MOST_READ = 64 << 20, 512 << 20
 _PIECE = 4 << 20  # Bytes for each thread in one call: so short a call is seldom interrupted.
@@ -50,34 +54,47 @@ def least_seconds(calls: Sequence[Callable[[], Any]]) -> float:
     return best
 
 
-def _arithmetic() -> list[te.Tensor]:
-    def step(total: Any) -> Any:
-        # Without the instruction, a fused multiply-add is computed slowly in software.
-        return total * 0.5 + 1.0 if this_machine().vectors == "sse" else apply("fma", total, 0.5, 1.0)
+def _arithmetic() -> PrimFunc:
+    """Each row of x is loaded into registers, and goes through many multiply-adds there."""
+    machine, rows = this_machine(), _dims.symbol("rows")
+    shape = _CHAINS, machine.vector_bytes // 4
+    x, y = (Buffer(name, (rows, *shape), "float32") for name in "xy")
+    totals, row = Buffer("totals", shape, "float32", "local"), _dims.loop_index("row", rows)
 
-    def element(row: Any, column: Any) -> Any:
-        totals = [x[row, column] + float(chain + 1) for chain in range(_CHAINS)]
-        for _ in range(_STEPS):
-            totals = list(map(step, totals))
-        return sum(totals[1:], totals[0])
+    def for_each_total(statement: Callable[[Dim, Dim], Stmt]) -> For:
+        chain, lane = map(_dims.loop_index, ("chain", "lane"), shape)
+        return For(
+            chain, 0, shape[0], "unrolled", For(lane, 0, shape[1], "vectorized", statement(chain, lane))
+        )
 
-    x = te.placeholder((te.var("rows"), _ROW), name="x")
-    return [x, te.compute(x.shape, element)]
+    def step(*at: Dim) -> Stmt:
+        if machine.vectors == "sse":  # A fused multiply-add would be computed slowly in software.
+            return store(totals[at], totals[at] * 0.5 + 1.0)
+        return store(
+            totals[at], apply("fma", 0.1, 0.3, totals[at])
+        )  # As the addend, it stays in its register.
+
+    body = [
+        for_each_total(lambda *at: store(totals[at], x[row, *at])),
+        For(_dims.loop_index("step", _STEPS), 0, _STEPS, "serial", for_each_total(step)),
+        for_each_total(lambda *at: store(y[row, *at], totals[at])),
+    ]
+    return PrimFunc((x, y), (For(row, 0, rows, "parallel", body, buffers=[totals]),))
 
 
-def _reading() -> list[te.Tensor]:
+def _reading() -> IRModule:
     x, k = te.placeholder((_STREAMS, te.var("rows"), _ROW), "int32", name="x"), te.reduce_axis((0, _ROW))
 
     def total(row: Any) -> Any:
         return te.sum(sum((x[n, row, k] for n in range(1, _STREAMS)), x[0, row, k]), axis=k)
 
-    return [x, te.compute(x.shape[1:2], total)]
+    return default_schedule(te.create_prim_func([x, te.compute(x.shape[1:2], total)])).mod
 
 
 @functools.cache
 def _kernels() -> list[Module]:
     with PassContext(), build_batch():  # The caller's passes and instruments have no part in this.
-        return [build(default_schedule(te.create_prim_func(x())).mod) for x in (_arithmetic, _reading)]
+        return [build(_arithmetic()), build(_reading())]
 
 
 def _rate(kernel: Module, threads: int, inputs: np.ndarray, out: np.ndarray) -> float:
@@ -92,8 +109,9 @@ def _rate(kernel: Module, threads: int, inputs: np.ndarray, out: np.ndarray) -> 
 
 @functools.cache
 def _peak(threads: int) -> float:
-    x, out = (aligned_empty([1, 64 * threads, _ROW], "float32") for _ in range(2))
-    return _rate(_kernels()[0], threads, x, out[0]) * (_CHAINS * (2 * _STEPS + 2) - 1)
+    shape = 1, 128 * threads, _CHAINS, this_machine().vector_bytes // 4
+    x, out = aligned_empty(shape, "float32"), aligned_empty(shape[1:], "float32")
+    return _rate(_kernels()[0], threads, x, out) * 2 * _STEPS
 
 
 @functools.cache

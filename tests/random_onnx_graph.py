@@ -27,6 +27,8 @@ REJECTIONS = (ort.Fail, ort.InvalidArgument, ort.InvalidGraph, ort.NotImplemente
 # For each float: the noise of one node, and the most that may build up, over the tensor's largest magnitude.
 _NOISE = {"float16": (1e-3, 2e-2), "float32": (2e-6, 2e-4), "float64": (1e-13, 1e-6)}
 _MOST_ELEMENTS, _LARGEST = 3000, 2000
+# ONNX does not define these on an empty tensor, and onnxruntime dies of the second.
+_NEED_A_MEAN = {"ReduceMean", "InstanceNormalization"}
 _NEVER_ROUND = {
     "Abs", "Cast", "CastLike", "Ceil", "CenterCropPad", "Clip", "Concat", "Constant", "ConstantOfShape",
     "DepthToSpace", "Dropout", "Expand", "EyeLike", "Flatten", "Floor", "Gather", "GatherElements",
@@ -230,8 +232,8 @@ class Graph:
     def add(self, op_type, *operands, outputs=1, is_exact=False, pooled=True, **keywords):
         """`is_exact` says that the node has only one right result, to the bit."""
         input_names, attribute_names, _ = self.schema(op_type)
-        if op_type == "ReduceMean" and not all(array.size for array in operands[0].arrays):
-            raise Unfit("ONNX leaves it undefined")
+        if op_type in _NEED_A_MEAN and not all(array.size for array in operands[0].arrays):
+            raise Unfit("the mean of nothing")
         operands, attributes = dict(enumerate(operands)), {}
         for name, value in keywords.items():
             if name in input_names and value is not None:

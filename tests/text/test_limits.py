@@ -124,6 +124,7 @@ READ = {
         "a doubled condition": loops(
             "for i in range(4):\n c = i > 1\n" + " c = c and c\n" * 60 + " if c: B[i] = 1"
         ),
+        "a distant limit": loops(f"for i in range(n):\n with T.block():\n  T.where(i < {2**60})\n  B[0] = 1"),
         "a doubled index": loops("t = B[0]\n" + "t = B[t + t]\n" * 60 + "B[0] = t"),
         "a long division": loops(
             lines("n{0} = T.int64()\n", 9) + f"B[0] = {listed('n0', 32, '*')} // ({listed('n{0}', 9, '+')})"

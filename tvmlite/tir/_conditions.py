@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tvmlite.arith import _dims
 from tvmlite.arith._dims import Size
-from tvmlite.arith._expr import Apply, Expr, Index, apply
+from tvmlite.arith._expr import Apply, Const, Expr, Index, apply
 from tvmlite.tir._nodes import Body, IfThenElse
 
 
@@ -50,7 +50,10 @@ def slacks_of(condition: Expr, holds: bool = True) -> tuple[list[Size], bool]:
 def _slacks_of_comparison(condition: Expr, holds: bool) -> tuple[list[Size], bool]:
     if not isinstance(condition, Apply) or condition.dtype != "bool":
         return [], False
-    match condition.children:
+    # A large limit is printed as a constant, and so is read back as one.
+    match [
+        Index(int(x.value)) if isinstance(x, Const) and x.dtype == "int64" else x for x in condition.children
+    ]:
         case (Index(size=a), Index(size=b)):
             below, at_most, above, at_least = [b - a - 1], [b - a], [a - b - 1], [a - b]
             outcomes = {

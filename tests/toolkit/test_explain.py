@@ -119,7 +119,14 @@ def test_programs_without_kernels():
     report = relay.explain(relay.If(flag, x, -x))
     assert report.passes and not report.kernels
     assert "cannot be compiled" in str(report) and "cannot be compiled" in report.html()
-    assert "0 kernels" in relay.explain(x).html()
+    assert "0 ops" not in report.summary and "0 kernels" in relay.explain(x).html()
+    report = relay.explain(tvm.relax.call_dps_packed("explained.in_python", [-x], x.checked_type))
+    assert report.passes and "calls Python (explained.in_python)" in str(report)
+
+
+def test_a_target_in_the_place_of_params():
+    with pytest.raises(tvm.TVMError, match="params is a dict of arrays by name, not a str"):
+        relay.explain(layers(1), "llvm")
 
 
 def test_a_group_that_only_lends_its_shape_is_not_run():

@@ -131,6 +131,17 @@ def test_a_huge_program_is_explained_but_not_run(monkeypatch):
     assert "Give inputs to run it" in report.cost_note
 
 
+@pytest.mark.parametrize(
+    ("combine", "dtype"),
+    [(relay.power, "float32"), (relay.divide, "int64"), (lambda a, b: relay.tan(a * b), "float64")],
+)
+def test_a_program_of_minutes_in_slow_operations_is_not_run(combine, dtype, monkeypatch):
+    monkeypatch.setattr("tvmlite.explain._report._add_remarks", lambda *_: None)
+    a, b = relay.var("a", shape=(50_000, 1), dtype=dtype), relay.var("b", shape=(50_000,), dtype=dtype)
+    report = relay.explain(relay.sum(combine(a, b), axis=1))
+    assert report.roofline is None and "Give inputs to run it" in report.cost_note
+
+
 def matmul():
     left, right = te.placeholder((20, 30), name="A"), te.placeholder((30, 40), name="B")
     k = te.reduce_axis((0, 30), "k")

@@ -83,7 +83,7 @@ def test_a_result_of_the_program_ends_its_group(value):
 
 def test_users_are_found_through_tuples():
     values, _ = relay.topk(x, 2)
-    assert reasons(-values)[0].startswith("topk is not fused with negative: topk is opaque")
+    assert reasons(-values)[0].startswith("topk is not fused with negative: topk has several results")
 
 
 def test_fusion_that_is_switched_off_is_the_reason():

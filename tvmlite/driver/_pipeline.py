@@ -52,6 +52,8 @@ def bind_params_by_name(func: Function, params: Mapping[str, Any]) -> Function:
 def module_with_params(mod: Any, params: Mapping[str, Any] | None) -> IRModule:
     """A new module for `mod` (or a function), with `params` as constants of main."""
     module = IRModule(as_module(mod).functions)
+    if not isinstance(params, Mapping | None):
+        raise InputError(f"params is a dict of arrays by name, not a {type(params).__name__}")
     if params:
         module["main"] = bind_params_by_name(module["main"], params)
     return module

@@ -25,6 +25,7 @@ from tvmlite.runtime._code import Code
 
 # Unless the caller gives inputs, a longer run is not started. Loops with no schedule are the slower.
 _MOST_IN_GRAPH, _MOST_IN_LOOPS, _MOST_BYTES = 3 * 10**10, 3 * 10**9, 2 << 30
+_MOST_SLOW = 10**8
 _SECONDS, _MOST_RUNS = 0.3, 200
 _NO_SIZES = (
     "Memory and time are not known, since the program does not take the sizes that were tried; give inputs."
@@ -62,7 +63,11 @@ class _Costs:
         for trial in trials(self.ports, self.facts, inputs):
             works = self.works(trial)
             operations = sum(max(work.operations, work.stores) for work in works)
-            is_small = operations <= self.most_operations and sum(x.bytes for x in works) <= 16 * _MOST_BYTES
+            is_small = (
+                operations <= self.most_operations
+                and sum(work.slow_operations for work in works) <= _MOST_SLOW
+                and sum(work.bytes for work in works) <= 16 * _MOST_BYTES
+            )
             if chosen is None or is_small:
                 chosen = trial, works, is_small
             if is_small:
@@ -82,7 +87,8 @@ class _Costs:
                 report.cost_note = "Time was not measured, as asked."
             elif not (is_small and allocated <= _MOST_BYTES) and not (inputs and not trial.assumed):
                 report.cost_note = (
-                    f"Time was not measured: a run takes more than {self.most_operations:,} operations or "
+                    f"Time was not measured: a run takes more than {self.most_operations:,} operations, "
+                    f"{_MOST_SLOW:,} slow ones (calls to libm, and divisions of integers) or "
                     f"{_MOST_BYTES >> 30} GB. Give inputs to run it all the same."
                 )
             elif self.calls:

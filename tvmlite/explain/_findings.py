@@ -36,10 +36,9 @@ class Findings:
         ops = sum(len(group.ops) for group in self.groups)
         statuses = [kernel.status for kernel in self.kernels if kernel.inner_loops is not None]
         tally = ", ".join(f"{count} {status}" for status, count in Counter(statuses).most_common())
-        is_graph = self.groups or not self.kernels
         return (
             f"{sum(each.ran for each in self.passes)} of {len(self.passes)} passes ran. "
-            + (f"{counted(ops, 'op')} in {counted(len(self.groups), 'group')}; " if is_graph else "")
+            + (f"{counted(ops, 'op')} in {counted(len(self.groups), 'group')}; " if self.groups else "")
             + f"{counted(len(self.kernels), 'kernel')}{tally and f': {tally}'}."
             + (f" A run takes {time_text(total_seconds(self))}." if self.roofline else "")
         )

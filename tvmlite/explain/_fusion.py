@@ -7,6 +7,7 @@ from typing import Any
 from tvmlite.arith._walk import post_order
 from tvmlite.ir._expr import Call, Expr, Tuple, TupleGetItem
 from tvmlite.ir._op import Op, OpPattern
+from tvmlite.ir._types import TensorType
 from tvmlite.ir.instrument import PassInstrument
 from tvmlite.ops._call_tir import CALL_TIR
 from tvmlite.passes._fuse_ops import WIDEST_HEAD, Grouping, Obstacle
@@ -18,7 +19,7 @@ _KINDS = {
     OpPattern.OUT_ELEMWISE_FUSABLE: "is a product, convolution or pooling too",
 }
 _ANCHOR = "a product, convolution or pooling"
-_ALONE = "is opaque or has several results, and such an op is always a group by itself"
+_ALONE = "{alone}, and such an op is always a group by itself"
 _REASONS = {
     Obstacle.SHARED: "they are in different groups, so its result is stored once for all to read",
     Obstacle.OPAQUE: f"{{op}} {_ALONE}",
@@ -80,6 +81,8 @@ def _why(group: Any, grouping: Grouping) -> str:
     else:
         kind = _KINDS.get(getattr(getattr(user, "op", None), "pattern", None))  # type: ignore[arg-type]
         words = {"op": _name(group.root), "user": _name(user), "anchor": _name(group.members[0])}
+        loner = group.root if group.obstacle == Obstacle.OPAQUE else user
+        words["alone"] = "is opaque" if isinstance(loner.checked_type, TensorType) else "has several results"
         reason = _REASONS[group.obstacle].format(**words, kind=kind, size=grouping.max_size)
         if refusing != users and group.obstacle != Obstacle.WIDE_HEADS:
             reason = (

@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tvmlite import te
+from tvmlite._messages import listed
 from tvmlite.codegen._build import code_of_loops
 from tvmlite.driver import _pipeline
 from tvmlite.driver._lower import NeedsInterpreter, facts_of, scheduled
+from tvmlite.driver._stages import python_calls
 from tvmlite.driver._tuned import TuningFile
 from tvmlite.errors import CompileError, InputError
 from tvmlite.explain import _kernels, _page, _passes, _text, _vectorisation
@@ -115,6 +117,12 @@ def _of_graph(mod: Any, params: Any, tuned: str | os.PathLike[str] | None) -> _E
     for each in passes:
         if each.name == "FastMath" and each.before is not None:
             report.expressions += described(each.before, Request.of_context())
+    if called := python_calls(optimised):
+        report.note = (
+            f"No kernels are shown, since the program calls Python ({listed(called)}). relax.build compiles "
+            "the parts between such calls; explain each of those as a function of its own."
+        )
+        return report, None, None
     schedule = functools.cache(functools.partial(scheduled, tuned=file))
     try:
         lowering = _pipeline.lower(optimised["main"], schedule=schedule)

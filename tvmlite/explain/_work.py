@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tvmlite.arith._dims import Dim, Size
+from tvmlite.arith._dtypes import INTEGERS
 from tvmlite.arith._expr import Apply, Branch, Expr, Load
 from tvmlite.arith._intervals import interval, loops_in
 from tvmlite.arith._walk import post_order
@@ -23,12 +24,14 @@ Value = Callable[[Size], int]  # Gives each symbolic size its number.
 
 _AROUND_EXP = 4  # For each element, softmax also takes a maximum, subtracts, adds and multiplies.
 _WEIGHTS = {"fma": 2, "rounded": 0, "likely": 0, "checked_index": 0, "in_range": 0}
+_WITHOUT_VECTORS = ("power", "mod", "floor_mod", "floor_divide")
 
 
 class Work(NamedTuple):
     operations: int
     bytes: int
     stores: int  # Loops that only copy take time too.
+    slow_operations: int  # Each takes as long as hundreds of the others do in vectors.
 
 
 def work_of(forms: Iterable[PrimFunc], value: Value) -> Work:
@@ -58,15 +61,26 @@ def _operations(expr: Expr) -> int:
     return total(expr)
 
 
+def _kernels_in(library_call: Apply) -> list[Any]:
+    """None, if it goes to the C library."""
+    code = post_order(exact_code(library_call.name, Load((), library_call.dtype, "x")))
+    return [x.intrinsic.kernel for x in code if isinstance(x, Apply) and x.intrinsic.kernel]
+
+
 def _weight(node: Apply) -> int:
     if node.intrinsic.kernel:
         return _in_kernel(node.intrinsic.kernel)
     if is_library_call(node):  # The C library's code is not ours to count.
-        kernels = (
-            x for x in post_order(exact_code(node.name, Load((), node.dtype, "x"))) if isinstance(x, Apply)
-        )
-        return sum(_in_kernel(x.intrinsic.kernel) for x in kernels if x.intrinsic.kernel) or 1
+        return sum(map(_in_kernel, _kernels_in(node))) or 1
     return _WEIGHTS.get(node.name, 1)
+
+
+def _is_slow(node: Expr) -> bool:
+    if not isinstance(node, Apply):
+        return False
+    if node.name in _WITHOUT_VECTORS or (node.name == "divide" and node.dtype in INTEGERS):
+        return True
+    return is_library_call(node) and not _kernels_in(node)
 
 
 @functools.lru_cache(maxsize=256)
@@ -78,7 +92,7 @@ class _Count:
     def __init__(self, function: PrimFunc, value: Value) -> None:
         self.function, self.value = function, value
         self.accesses: Counter[tuple[Buffer, bool]] = Counter()  # By buffer, and whether they write.
-        self.stores = 0
+        self.stores = self.slow_operations = 0
 
     def work(self) -> Work:
         operations = self.body(self.function.body, 1, {})
@@ -87,7 +101,8 @@ class _Count:
             x: min(self.value(x.size), self.accesses[x, x in self.function._written])
             for x in self.function.params
         }
-        return Work(operations, sum(n * np.dtype(x.dtype).itemsize for x, n in elements.items()), self.stores)
+        size = sum(n * np.dtype(x.dtype).itemsize for x, n in elements.items())
+        return Work(operations, size, self.stores, self.slow_operations)
 
     def most(self, size: Size) -> int | None:
         ends = interval(size)
@@ -126,6 +141,7 @@ class _Count:
         return times * sum(map(_operations, node._inputs))
 
     def note(self, node: Stmt, times: int) -> None:
+        self.slow_operations += times * sum(_is_slow(x) for each in node._inputs for x in post_order(each))
         for load in node._loads:
             self.accesses[load.source, False] += times
         for target in node._targets:

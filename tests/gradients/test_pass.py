@@ -267,6 +267,32 @@ def test_check_grad_s_arguments():
         check_grad(function, [X, kinked], test_inputs=[X.copy()])
     with pytest.raises(InputError, match="does not change"):
         check_grad(function, [X, X], eps=1e-30)
+    with pytest.raises(InputError, match="NaN or infinite"):
+        check_grad(relay.Function([x], relay.log(x)), [X - 1])
+    with pytest.raises(InputError, match="list of inputs"):
+        check_grad(relay.Function([free := relay.var("free", shape=("n",))], free))
+
+
+def test_check_grad_with_no_arguments_tells_right_from_wrong_in_float32():
+    np.random.seed(0)
+    x = relay.var("x", shape=(2, 3))
+    weight = relay.const(np.float32([[1, 2, 3]]))
+    check_grad(relay.Function([x], relay.nn.dense(relay.sigmoid(x), weight) + relay.ones((1,), "float32")))
+    with TempOpAttr("cos", "FPrimalGradient", lambda orig, grad: [None]), pytest.raises(AssertionError):
+        check_grad(relay.Function([x], 0.1 * relay.cos(x)))
+
+
+def test_check_grad_of_an_op_that_has_no_float64_form():
+    @relay.op.define("gradient_test.narrow")
+    def narrow(data):
+        if data.dtype != "float32":
+            raise TypeError("only float32")
+        return 3.0 * data * data
+
+    function = relay.Function([x := relay.var("x", shape=(4,))], narrow(x))
+    check_grad(function, [X.astype("float32")], eps=0.01)
+    with pytest.raises(AssertionError, match="too coarse"):
+        check_grad(function, [X.astype("float32")])
 
 
 def test_a_deep_graph_of_diamonds_grows_in_proportion():

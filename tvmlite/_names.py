@@ -119,6 +119,12 @@ _PLACES |= {name: f"te:{name}" for name in _FIRST_IN_TVM.split()}
 _USUAL_PATHS = ("instrument", "nd", "relay.annotation", "relay.image", "relay.nn", "transform")
 _IMPORTED_ALONE = re.compile(r"^tvm\.(?=(relay|relax|te|tir|topi)\b)")
 _LOOP_PACKAGES = ("te", "tir", "topi")  # Their functions work on one another's values.
+# Relay's words for what NumPy and torch call otherwise.
+_IN_RELAY = {
+    "cat": "concatenate", "concat": "concatenate", "constant": "const", "div": "divide", "dot": "matmul",
+    "flatten": "batch_flatten", "linear": "dense", "mul": "multiply", "permute": "transpose", "pow": "power",
+    "sub": "subtract", "unsqueeze": "expand_dims", "variable": "var", "view": "reshape",
+}  # fmt: skip
 
 # What to do instead, and the names that it answers.
 _INSTEAD = {
@@ -232,6 +238,8 @@ def _is_public(name: str) -> bool:
 def _suggestion(module: ModuleType, attribute: str) -> str:
     """The same name in another module, the nearest first; or else a similar name in this package."""
     package = [*module.__name__.split("."), "tvm"][1]
+    if package == "relay":
+        attribute = _IN_RELAY.get(attribute.lower(), attribute)
     paths = [f"{path}.{name}" for path, names in _namespaces().items() for name in names]
     kin = (package, *_LOOP_PACKAGES) if package in _LOOP_PACKAGES else (package, "relay")
     ranks = {name: kin.index(name) for name in kin}

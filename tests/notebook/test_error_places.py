@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 import pickle
 import re
 import traceback
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import tvmlite as tvm
-from tvmlite import relax, relay
+from tvmlite import relax, relay, te, tir
 from tvmlite.errors import TVMError, TypeCheckError
 from tvmlite.relay.dataflow_pattern import DFPatternCallback, is_op, rewrite, wildcard
 
@@ -75,6 +76,42 @@ def test_a_node_from_a_users_rule_points_at_the_rule():
     assert marked_part(rewrite(Careless(), relay.exp(TWO))) == "post.args[0] * THREE"
 
 
+def test_a_mistake_in_a_formula_points_into_the_formula():
+    @relay.op.define("places.python_exp")
+    def python_exp(data):
+        return te.compute(data.shape, lambda i: 2.0 * math.exp(data[i]))
+
+    with pytest.raises(TypeCheckError, match=r"failed at .*\n.*math\.exp.*\n +\^{17}\nIt was made"):
+        _ = python_exp(TWO).checked_type
+    with pytest.raises(TypeCheckError) as caught:
+        _ = (TWO + THREE).checked_type
+    assert "definition" not in str(caught.value)
+
+
+class Forgetful(relay.ExprMutator):
+    def visit_call(self, call):
+        super().visit_call(call)
+
+
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [
+        (lambda: relay.Function([relay.var("two", shape=(2,))], -TWO).checked_type, "make the graph again"),
+        (lambda: relay.build(relay.var("two", shape=(2,)) + TWO), "make the graph again"),
+        (lambda: relay.Function(TWO, -TWO), "in a list"),
+        (lambda: Forgetful().visit(relay.exp(-TWO)), "lacks its `return`"),
+        (lambda: relay.exp(te.placeholder((2,))), "use topi's"),
+        (lambda: relay.op.define(lambda data: data), "goes by its name"),
+        (lambda: relay.op.register_gradient(lambda orig, grad: [grad]), "goes by its name"),
+        (lambda: is_op(relay.add), "goes by its name"),
+        (lambda: tir.Schedule(te.create_schedule(te.compute((2,), lambda i: i).op)), "not a te Schedule"),
+    ],
+)
+def test_a_common_slip_gets_its_own_advice(slip, advice):
+    with pytest.raises(TVMError, match=advice):
+        slip()
+
+
 def test_code_without_text_gives_its_line_alone():
     graph = eval(compile("\nTWO + THREE", "<typed in>", "eval"))
     with pytest.raises(TypeCheckError, match=r"made at <typed in>:2\.\n"):
@@ -93,6 +130,9 @@ def test_the_place_is_no_part_of_a_program():
     ("wrong", "right"),
     [
         ("relay.relu", "relay.nn.relu"),
+        ("relay.concat", "relay.concatenate"),
+        ("relay.pow", "relay.power"),
+        ("relay.nn.Linear", "relay.nn.dense"),
         ("relay.softmx", "relay.nn.softmax"),
         ("relay.nn.sigmoid", "relay.sigmoid"),
         ("relay.FoldConstant", "relay.transform.FoldConstant"),

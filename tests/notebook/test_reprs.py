@@ -127,3 +127,7 @@ def test_a_repr_is_short_but_printing_is_whole(capsys):
 def test_a_program_can_be_shown(make, expected, capsys):
     make().show()
     assert expected in capsys.readouterr().out
+
+
+def test_a_constant_shows_its_values():
+    assert repr(relay.const([1.5, 2.0])) == "constant Tensor[(2), float32]\n[1.5 2. ]"

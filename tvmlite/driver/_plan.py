@@ -44,7 +44,10 @@ def plan_graph(main: Function, prefix: str, growths: Sequence[Growth]) -> Graph:
     pasts = {growth.past.name_hint: growth.past for growth in growths}
     for param in main.params:
         if names.fresh(param.name_hint) != param.name_hint:
-            raise InputError(f"two inputs are called {param.name_hint!r}; give each its own name")
+            raise InputError(
+                f"two inputs are called {param.name_hint!r}; give each its own name. Each call of relay.var "
+                "makes a new variable, so if you ran one again, make the graph again too."
+            )
         buffers[param] = next(numbers)
         graph.inputs.append(
             Port(param.name_hint, pasts.get(param.name_hint, param).checked_type, buffers[param])

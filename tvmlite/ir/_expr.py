@@ -14,6 +14,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from tvmlite._messages import abridged
 from tvmlite.arith._dtypes import INTEGERS, as_dtype, is_value_of
 from tvmlite.arith._facts import Fact, collect_facts
 from tvmlite.arith._truth import VALUES, Sameness, is_users_call, refuse_sameness, undecided
@@ -41,6 +42,15 @@ def _is_condition(node: Expr) -> bool:
         return getattr(node.checked_type, "dtype", None) == "bool"
     except TVMError:
         return False
+
+
+def _advice_for(stranger: Any) -> str:
+    """For something that was given in the place of a node."""
+    if stranger is None:
+        return "perhaps a function, or a mutator's visit_ method, lacks its `return`"
+    if type(stranger).__module__.startswith(("tvmlite.te.", "tvmlite.arith._expr")):
+        return "a formula cannot use relay's ops, so use topi's on a te tensor, and te's on an element"
+    return "wrap a value in relay.const and several expressions in relay.Tuple"
 
 
 def _operator(op_name: str, reflected: bool = False) -> Callable[[Expr, Any], Call]:
@@ -82,7 +92,7 @@ class Expr(Program):
             if not isinstance(child, Expr):
                 raise TypeCheckError(
                     f"a {type(self).__name__} is made of expressions, not {type(child).__name__}; "
-                    "wrap a value in relay.const and several expressions in relay.Tuple"
+                    + _advice_for(child)
                 )
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -251,6 +261,10 @@ class Constant(Expr):
         value.flags.writeable = False
         return value.view(ConstantData)
 
+    def __repr__(self) -> str:
+        """A program's text only refers to the values of a tensor."""
+        return abridged(f"constant {self._type}\n{self.value}") if self.value.ndim else super().__repr__()
+
     @functools.cached_property
     def _key(self) -> tuple[Type | None, bytes]:
         """Equal for constants of one dtype and shape with the same bytes."""
@@ -368,6 +382,8 @@ class Function(Expr, GraphScriptable):
         attrs: Mapping[str, Any] | None = None,
         span: Any = None,
     ) -> None:
+        if not isinstance(params, Iterable):
+            raise TypeCheckError("a function's parameters come first, in a list: relay.Function([x], body)")
         params = tuple(params)
         if not all(isinstance(param, Var) for param in params) or len(set(params)) < len(params):
             raise TypeCheckError("a function's parameters must be distinct variables, made by relay.var")

@@ -13,7 +13,7 @@ from tvmlite.ir._declared import with_exact_lets
 from tvmlite.ir._expr import Call, Expr, Function, GlobalVar, If, Let, Tuple, TupleGetItem, Var
 from tvmlite.ir._module import IRModule
 from tvmlite.ir._op import LINK, WEIGHT_TYPES, Op
-from tvmlite.ir._origin import described
+from tvmlite.ir._origin import described, raised_at
 from tvmlite.ir._printer import excerpt
 from tvmlite.ir._traversal import let_values, operands, unbound_among
 from tvmlite.ir._types import FuncType, TensorType, TupleType, Type, match_types, with_sizes
@@ -86,7 +86,8 @@ class _Inference:
                 kind = UnsupportedError if isinstance(error, UnsupportedError) else TypeCheckError
                 lines = [
                     f"{self.describe(node)}{error}",
-                    described(node._origin),
+                    described(raised_at(error), "The op's definition failed"),
+                    described(node._origin, "It was made"),
                     excerpt(self.program, node),
                 ]
                 if node._typed_in < Op._edition:
@@ -191,10 +192,14 @@ def _rule(node: Expr, types: list[Type]) -> Type:
     assert isinstance(node, Function)
     # The functions inside it have passed this check already.
     if unbound := unbound_among(post_order(node.body, operands), node.params):
-        raise TypeCheckError(
-            f"a function uses %{unbound[0].name_hint}, which is not one of its parameters. There are no "
-            "closures: add it to the parameters."
+        name = unbound[0].name_hint
+        advice = (
+            f"Its parameter %{name} is another variable: each call of relay.var makes a new one. If you ran "
+            "that call again, make the graph again too."
+            if any(param.name_hint == name for param in node.params)
+            else "There are no closures: add it to the parameters."
         )
+        raise TypeCheckError(f"a function uses %{name}, which is not one of its parameters. {advice}")
     if node.ret_type is not None:
         match_types([node.ret_type], types[-1:])
     return FuncType(types[:-1], types[-1])

@@ -113,8 +113,8 @@ class Op:
     @staticmethod
     def get(op_name: str) -> Op:
         """The op of this name, such as "nn.dense"."""
-        if op_name not in _registry:
-            known = _registry if str(op_name).startswith("relax.") else Op.list_op_names()
+        if require_op_name(op_name) not in _registry:
+            known = _registry if op_name.startswith("relax.") else Op.list_op_names()
             raise InputError(
                 f"there is no op {op_name!r}.{did_you_mean(op_name, known)} `tvmlite ops` lists them."
             )
@@ -221,6 +221,15 @@ class Op:
         return Op.get, (self.name,)
 
 
+def require_op_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise InputError(
+            f"an op goes by its name, such as 'nn.relu', not by a {type(name).__name__}. A decorator takes "
+            "it too, as in @define('my.op')."
+        )
+    return name
+
+
 def own_attrs(attrs: Attrs) -> Attrs:
     """Those that are the op's own."""
     return Attrs({key: x for key, x in attrs.items() if key != FAST_MATH}) if FAST_MATH in attrs else attrs
@@ -246,6 +255,7 @@ def _forget_types() -> None:
 
 def register_op_attr(op_name: str, attr_key: str, value: Any = None, level: int = 10) -> Any:
     """Set a rule of an op; without `value`, a decorator that does."""
+    require_op_name(op_name)
 
     def register(rule: Any) -> Any:
         Op.get(op_name).set_attr(attr_key, rule, level)

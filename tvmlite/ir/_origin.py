@@ -21,6 +21,7 @@ _BUILDERS = (
     "tvmlite.ir._expr", "tvmlite.ir._module", "tvmlite.ops.", "tvmlite.relax.", "tvmlite.relay.",
     "tvmlite.topi._forms", "contextlib",
 )  # fmt: skip
+_NOT_THE_USERS = {"tvmlite", "numpy", "sympy", "mpmath", *sys.stdlib_module_names}
 _WIDEST_LINE = 160
 
 _of_replaced: ContextVar[Origin | None] = ContextVar("origin of the node that is replaced", default=None)
@@ -45,7 +46,18 @@ def in_place_of(node: Any, rule: Callable[..., Any], *arguments: Any) -> Any:
         _of_replaced.reset(token)
 
 
-def described(origin: Origin | None) -> str:
+def raised_at(error: BaseException) -> Origin | None:
+    """The last line of the user's that `error` passed through since it was raised, as in an op's compute."""
+    origin, entry = None, error.__traceback__
+    while entry:
+        package = entry.tb_frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in _NOT_THE_USERS:
+            origin = entry.tb_frame.f_code, entry.tb_lasti
+        entry = entry.tb_next
+    return origin
+
+
+def described(origin: Origin | None, event: str) -> str:
     """The file or the cell, the line's number, and its text if Python has kept that."""
     if origin is None:
         return ""
@@ -56,7 +68,7 @@ def described(origin: Origin | None) -> str:
     place = f"{cell[0]} {cell[1]}, line {number}" if cell else f"{code.co_filename}:{number}"
     line = linecache.getline(code.co_filename, number or 0).rstrip()
     if not line:
-        return f"It was made at {place}."
+        return f"{event} at {place}."
     encoded = line.encode(errors="replace")  # Columns count bytes.
     before, part = (
         len(encoded[span].decode(errors="replace"))
@@ -64,4 +76,4 @@ def described(origin: Origin | None) -> str:
     )
     skipped = max(len(line) - len(line.lstrip()), before - _WIDEST_LINE // 2)
     shown, marks = (text[skipped:][:_WIDEST_LINE] for text in (line, " " * before + "^" * part))
-    return f"It was made at {place}:\n    {shown}\n    {marks}"
+    return f"{event} at {place}:\n    {shown}\n    {marks}"

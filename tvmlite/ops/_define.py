@@ -24,6 +24,7 @@ from tvmlite.ir._op import (
     Op,
     OpPattern,
     own_attrs,
+    require_op_name,
 )
 from tvmlite.ir._types import TupleType, Type, flatten, nest_like, tensor_types
 from tvmlite.mathlib._scalar_kernel import kernel_of_record
@@ -60,6 +61,7 @@ def define(
 
     Defining one of your own names again replaces that op and all its rules, in existing graphs too.
     """
+    require_op_name(name)
     if compute is None:
         options = {key: value for key, value in locals().items() if key not in ("name", "compute")}
         return functools.partial(define, name, **options)

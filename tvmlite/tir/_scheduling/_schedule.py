@@ -86,8 +86,10 @@ class Schedule(Program):
         self, mod: PrimFunc | IRModule, *, seed: int | None = None, debug_mask: str | int = "none"
     ) -> None:
         if not isinstance(mod, PrimFunc | IRModule):
-            hint = "; te.create_prim_func makes one from tensors" * isinstance(mod, list | tuple)
-            raise InputError(f"a schedule takes a PrimFunc or a module, not a {type(mod).__name__}{hint}")
+            is_te = type(mod).__module__.startswith("tvmlite.te.")
+            hint = "; te.create_prim_func makes one from tensors" * (is_te or isinstance(mod, list | tuple))
+            given = "te " * is_te + type(mod).__name__
+            raise InputError(f"a schedule takes a PrimFunc or a module, not a {given}{hint}")
         if debug_mask not in ("none", "all") and not isinstance(debug_mask, int):
             raise InputError(f"debug_mask is 'none' or 'all', not {debug_mask!r}")
         self._module = IRModule({"main": mod}) if isinstance(mod, PrimFunc) else mod.clone()

@@ -30,7 +30,7 @@ coeffs: $(VENV)/.installed-core
 
 docs: $(VENV)/.installed-docs
 	"$(BIN)/mkdocs" build --quiet
-	@echo "Open build/site/index.html"
+	@echo "Its search needs a server: python3 -m http.server -b 127.0.0.1 -d build/site"
 
 notebooks: $(VENV)/.installed-notebooks
 	"$(BIN)/python" docs/site/notebooks.py $(TUTORIALS)

@@ -54,7 +54,7 @@ print(fused.get_source())
 #   access to an array's memory. It decides how many threads the work is worth, and shares the work among
 #   them. It times them too, so as to do without them on a busy machine.
 # - The function that ends in `_loops` does one share of the work, 64 elements at a time. Find the line that
-#   assigns to `out`: it is our whole formula.
+#   assigns to `out`: it is our whole formula. It is there twice, since the last piece may have fewer than 64.
 # - `fast_tanh_f32` is the ratio of polynomials from tutorial 3. The C compiler copies its body into the loop.
 #   With no call left in it, the loop can be *vectorised*, so that each instruction works on several elements.
 #

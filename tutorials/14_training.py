@@ -1,9 +1,10 @@
 # %% [markdown]
 # # 14. Gradients, and training a network
 #
-# To train a network is to nudge its weights, again and again, in the direction that makes its loss smaller.
-# The gradient gives that direction: for each weight, how fast the loss changes with it. We could measure it
-# by changing one weight at a time, but that takes a run of the network for each weight.
+# A network computes its answers from its *weights*, and its *loss* is one number that says how wrong those
+# answers are. To train it is to nudge the weights, again and again, in the direction that makes the loss
+# smaller. The *gradient* gives that direction: for each weight, how fast the loss changes with it. We could
+# measure it by changing one weight at a time, but that takes a run of the network for each weight.
 #
 # A compiler can do better, because it sees the graph. Each op knows how its result changes with its own
 # arguments, and the chain rule multiplies these slopes along the graph. If we go backwards, from the loss to
@@ -34,9 +35,11 @@ assert (of_a.numpy(), of_b.numpy()) == (4, 0)
 # %% [markdown]
 # ## A problem and a network
 #
-# Our data is three arms of a spiral, which no straight line can separate. The network has one hidden layer,
-# and gives each point a score for each arm. The loss is the cross entropy: the mean of minus the logarithm of
-# the probability that the network gave to the right arm.
+# Our data is three arms of a spiral, which no straight line can separate. The network is two matrix products
+# with a `relu` between them, which turns negative numbers to 0. It gives each point a score for each arm, and
+# *softmax* turns the three scores into probabilities. A point's label has a 1 for its arm, and 0 for the
+# others. The loss is the *cross entropy*: the mean of minus the logarithm of the probability that the network
+# gave to the right arm.
 
 # %%
 random = np.random.default_rng(0)
@@ -60,9 +63,9 @@ with_gradients = relay.transform.gradient(relay.Function([*weights, x, labels], 
 # %% [markdown]
 # ## One step, compiled
 #
-# The gradients are ordinary expressions, so we can go on building with them. A step of gradient descent takes
-# a little of each gradient from its weight. We do not use the gradients of `x` and `labels`, so the compiler
-# never computes them.
+# The gradients are ordinary expressions, so we can go on building with them. A step of *gradient descent*
+# takes a little of each gradient from its weight. `TupleGetItem(t, n)` is the node for `t[n]`. We do not use
+# the gradients of `x` and `labels`, so the compiler never computes them.
 
 # %%
 result = with_gradients(*weights, x, labels)
@@ -75,7 +78,7 @@ print(*lib.lib.function_names(), sep="\n")
 
 # %% [markdown]
 # The backward ops were fused as forward ops are: nothing after the pass knows that this is training. Each
-# step now takes a fresh batch, and the weights that the step before it returned.
+# step now takes a *batch* of fresh points, and the weights that the step before it returned.
 
 # %%
 values = [random.normal(0, 0.5, shape).astype("float32") for shape in shapes.values()]

@@ -19,9 +19,16 @@ def _read(pattern: str) -> dict[str, str]:
 def _tutorial_page(path: str, script: str) -> str:
     cells = jupytext.reads(script, "py:percent").cells
     parts = [f"```python\n{cell.source}\n```" if cell.cell_type == "code" else cell.source for cell in cells]
-    return "\n\n".join(
-        [*parts, f'<a href="{Path(path).name}" download>Download this tutorial</a> to run it.']
-    )
+    link = f'<a href="{Path(path).name}" download>Download this tutorial</a>'
+    note = f"{link} and [run it](README.md#running-them) to see the output that the text speaks of."
+    title, _, rest = "\n\n".join(parts).partition("\n")
+    return f"{title}\n\n{note}\n{rest}"
+
+
+def _for_the_site(text: str) -> str:
+    """Tutorials are pages here, and a bar in a table's code needs no backslash."""
+    text = re.sub(r"(\]\([./\w]*\b\d\d_\w+)\.py\)", r"\1.md)", text)
+    return re.sub(r"(?m)^\|.*", lambda row: re.sub("`.*?`", lambda x: x[0].replace(r"\|", "|"), row[0]), text)
 
 
 def _in_order_of_mention(pages: dict[str, str], text: str) -> list[str]:
@@ -37,8 +44,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         for path, script in _read("tutorials/[0-9]*.py").items()
     }
     for path, text in (home | tutorials | manual | reference).items():
-        with_links_to_pages = re.sub(r"(\]\([./\w]*\b\d\d_\w+)\.py\)", r"\1.md)", text)
-        files.append(File.generated(config, path, content=with_links_to_pages))
+        files.append(File.generated(config, path, content=_for_the_site(text)))
     for path in (ROOT / "LICENSE", *ROOT.glob("docs/images/*"), *ROOT.glob("tutorials/*.py")):
         files.append(File.generated(config, path.relative_to(ROOT).as_posix(), abs_src_path=str(path)))
 

@@ -68,8 +68,8 @@ def _sliding(count: int) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
         totals = window.reduce(te.sum, window.padded(wide, 0))
         return elementwise(lambda total, n: (total / n).astype(data.dtype), totals, counts)
 
-    max_pool.__doc__ = f"The greatest element of each window over {count} spatial axes."
-    avg_pool.__doc__ = f"The mean of each window over {count} spatial axes. Integers round towards zero."
+    max_pool.__doc__ = f"The greatest element of each window over a {count}-D image."
+    avg_pool.__doc__ = f"The mean of each window over a {count}-D image. Integers round towards zero."
     return max_pool, avg_pool
 
 
@@ -84,7 +84,7 @@ def _global(kind: str, count: int) -> Callable[..., Tensor]:
         reduce = _reduction.mean if kind == "avg" else _reduction.max
         return reduce(data, _spatial_axes(count, data, layout, out_layout), keepdims=True)
 
-    pool.__doc__ = f"The {_NOUNS[kind]} over {count} spatial axes, which keep size 1."
+    pool.__doc__ = f"The {_NOUNS[kind]} over the whole of a {count}-D image, whose axes keep size 1."
     return pool
 
 
@@ -126,7 +126,7 @@ def _adaptive(kind: str, count: int) -> Callable[..., Tensor]:
         return totals if kind == "max" else te.compute(shape, mean).astype(data.dtype)
 
     pool.__doc__ = (
-        f"The {_NOUNS[kind]} of each window, where windows cover {count} spatial axes in `output_size` steps."
+        f"The {_NOUNS[kind]} of each window, where windows cover a {count}-D image in `output_size` steps."
     )
     return pool
 

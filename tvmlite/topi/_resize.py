@@ -218,7 +218,7 @@ def resizing(rank: int) -> Callable[..., Tensor]:
         return result.astype(as_dtype(out_dtype or data.dtype))
 
     resize.__name__ = f"resize{rank}d"
-    resize.__doc__ = f"""Resize {rank} spatial axes to `size`, by "nearest_neighbor", "linear" or "cubic".
+    resize.__doc__ = f"""Resize a {rank}-D image to `size`, by "nearest_neighbor", "linear" or "cubic".
 
     The options mean what those of ONNX's Resize do. Beyond Relay's, `scales` takes the place of the ratios of
     the sizes, and `antialias` widens the filter when shrinking.

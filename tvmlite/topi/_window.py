@@ -193,7 +193,7 @@ def convolution(count: int) -> Callable[..., Tensor]:
         return view(grouped, replaced(window.out_shape, channel_axis, kernel["O"])).astype(dtype)
 
     conv.__doc__ = (
-        f"Convolution (cross-correlation) over {count} spatial axes, optionally in groups of channels."
+        f"Convolution (cross-correlation) over a {count}-D image, optionally in groups of channels."
     )
     return conv
 

@@ -205,7 +205,7 @@ def _sliding(count: int) -> Callable[..., Tensor]:
         ours = _pool(pool_type, f"{{}}_pool{count}d")
         return ours(data, kernel, stride, dilation, padding, layout, ceil_mode=ceil_mode, **counting)
 
-    pool.__doc__ = f"The mean or the greatest element of each window over {count} spatial axes."
+    pool.__doc__ = f"The mean or the greatest element of each window over a {count}-D image."
     return pool
 
 
@@ -213,7 +213,7 @@ def _adaptive(count: int) -> Callable[..., Tensor]:
     def pool(data: Tensor, output_size: Any, pool_type: str, layout: str = "NC" + SPATIAL[count]) -> Tensor:
         return _pool(pool_type, f"adaptive_{{}}_pool{count}d")(data, output_size, layout)
 
-    pool.__doc__ = f"Pooling by windows that cover {count} spatial axes in `output_size` steps."
+    pool.__doc__ = f"Pooling by windows that cover a {count}-D image in `output_size` steps."
     return pool
 
 

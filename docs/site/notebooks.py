@@ -17,7 +17,7 @@ FOLDER = ROOT / "notebooks"
 def run(tutorial: Path, times: int) -> None:
     notebook = jupytext.read(tutorial)
     notebook.metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-    client = NotebookClient(notebook)
+    client = NotebookClient(notebook, coalesce_streams=True)
     try:
         with client.setup_kernel(cwd=FOLDER):
             for index, cell in enumerate(notebook.cells):

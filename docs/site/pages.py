@@ -1,11 +1,13 @@
 """The hook that gives MkDocs its pages. They keep their places in the repository, so the same links work."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import jupytext
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from nbformat import NotebookNode
 from reference import reference_pages
 
 ROOT = Path(__file__).parents[2]
@@ -16,13 +18,28 @@ def _read(pattern: str) -> dict[str, str]:
     return {path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8") for path in paths}
 
 
-def _tutorial_page(path: str, script: str) -> str:
+def _cells(path: str, script: str) -> list[NotebookNode]:
+    """With their outputs, if `make notebooks` has run this very script."""
     cells = jupytext.reads(script, "py:percent").cells
-    parts = [f"```python\n{cell.source}\n```" if cell.cell_type == "code" else cell.source for cell in cells]
+    notebook = ROOT / "notebooks" / f"{Path(path).stem}.ipynb"
+    executed = jupytext.read(notebook).cells if notebook.exists() else []
+    return executed if [x.source for x in executed] == [x.source for x in cells] else cells
+
+
+def _markdown(cell: NotebookNode) -> Iterator[str]:
+    yield f"```python\n{cell.source}\n```" if cell.cell_type == "code" else cell.source
+    for output in cell.get("outputs", []):
+        data = output.get("data", {})
+        if "image/png" in data:
+            yield f"![A figure](data:image/png;base64,{data['image/png'].strip()})"
+        elif text := output.text if output.get("name") == "stdout" else data.get("text/plain"):
+            yield f"```text\n{text.rstrip()}\n```"
+
+
+def _tutorial_page(path: str, script: str) -> str:
+    title, _, rest = "\n\n".join(x for cell in _cells(path, script) for x in _markdown(cell)).partition("\n")
     link = f'<a href="{Path(path).name}" download>Download this tutorial</a>'
-    note = f"{link} and [run it](README.md#running-them) to see the output that the text speaks of."
-    title, _, rest = "\n\n".join(parts).partition("\n")
-    return f"{title}\n\n{note}\n{rest}"
+    return f"{title}\n\n{link} and [run it](README.md#running-them) as you read.\n{rest}"
 
 
 def _for_the_site(text: str) -> str:

@@ -3,21 +3,24 @@
 import argparse
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import jupytext
 import nbformat
 from nbclient import NotebookClient
+from traitlets.config import Config
 
 ROOT = Path(__file__).parents[2]
 # Beside tutorials/, so that their links to ../docs hold.
 FOLDER = ROOT / "notebooks"
 
 
-def run(tutorial: Path, times: int) -> None:
+def run(tutorial: Path, times: int, sockets: str) -> None:
     notebook = jupytext.read(tutorial)
     notebook.metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-    client = NotebookClient(notebook, coalesce_streams=True)
+    config = Config(KernelManager={"transport": "ipc", "ip": f"{sockets}/{tutorial.stem}"})  # No open port.
+    client = NotebookClient(notebook, coalesce_streams=True, config=config)
     try:
         with client.setup_kernel(cwd=FOLDER):
             for index, cell in enumerate(notebook.cells):
@@ -38,7 +41,8 @@ def main() -> None:
     shutil.copy(ROOT / "tutorials" / "llama.py", FOLDER)  # Tutorial 13 imports it.
     for tutorial in arguments.tutorials or sorted(ROOT.glob("tutorials/[0-9]*.py")):
         print(tutorial.name, flush=True)
-        run(tutorial, 2 if arguments.twice else 1)
+        with tempfile.TemporaryDirectory() as sockets:
+            run(tutorial, 2 if arguments.twice else 1, sockets)
 
 
 if __name__ == "__main__":

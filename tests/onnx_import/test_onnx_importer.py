@@ -118,7 +118,7 @@ def test_erf_is_erf_itself(dtype):
 
 
 def test_fast_math_finds_gelu():
-    for approximate, name in (("none", "fast_gelu"), ("tanh", "fast_tanh")):
+    for approximate, name in (("none", "fast_erf"), ("tanh", "fast_tanh")):
         mod, _ = from_onnx(one_node("Gelu", floats(3), opset=20, approximate=approximate))
         assert name in op_names(relay.transform.FastMath()(mod))
 

@@ -90,11 +90,13 @@ def _formula(node: Node) -> Expr:
 def _gelu(node: Node) -> Expr:
     if (approximate := node.attrs["approximate"]) not in ("none", "tanh"):
         raise FormatError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
-    if approximate == "none":
-        return op.gelu(node.inputs[0])
+    # Not the op `gelu`: programs look for the erf, as in FastMath(ops=["erf"]) and a comparison's `by_op`.
     x = widened(node.inputs[0])
-    gate = (op.tanh((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)) + 1) * 0.5
-    return cast(_gated(x, gate), dtype_of(node.inputs[0]))
+    if approximate == "none":
+        odd = op.erf(x * math.sqrt(0.5))
+    else:
+        odd = op.tanh((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi))
+    return cast(_gated(x, (odd + 1) * 0.5), dtype_of(node.inputs[0]))
 
 
 @converts("Swish")

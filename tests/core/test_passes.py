@@ -317,3 +317,13 @@ def test_scales_are_not_folded_into_other_calls_with_a_constant(direction):
     gives_a_tuple = relay.Function([p, q], relay.Tuple([q, p + q]))(x, constant(3))
     takes_a_tuple = relay.Function([pair, r := relay.var("r", shape=(3,))], relay.TupleGetItem(pair, 1) - r)
     apply(direction(), takes_a_tuple(gives_a_tuple, constant(3)) * constant(3))
+
+
+@pytest.mark.parametrize("is_before", [False, True])
+def test_a_scale_that_would_make_weights_subnormal_is_not_folded(is_before):
+    x, weight, scale = relay.var("x", shape=(1, 1)), relay.const([[1.3e-22]]), relay.const(1.5e-23)
+    product = relay.nn.dense(x * scale, weight) if is_before else relay.nn.dense(x, weight) * scale
+    with relay.build_config(opt_level=3):
+        folded = transform.FoldScaleAxis()(tvm.IRModule.from_expr(product))
+    result = relay.create_executor("debug", folded).evaluate()(np.float32([[1e30]]))
+    np.testing.assert_allclose(result.numpy(), 1.95e-15, rtol=1e-6)

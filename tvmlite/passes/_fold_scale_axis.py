@@ -68,7 +68,8 @@ def _scaled(product: Any, scale: Constant, weight_axis: int, channel_axis: int) 
             [-1 if axis == weight_axis else 1 for axis in range(weight.ndim)]
         )
     result.flags.writeable = False  # So that Constant need not copy it.
-    is_safe = scale.value.all() and np.isfinite(result).all() and np.array_equal(result == 0, weight == 0)
+    is_tiny = np.abs(result) < np.finfo(result.dtype).tiny  # A subnormal number has lost some of its digits.
+    is_safe = scale.value.all() and np.isfinite(result).all() and np.array_equal(is_tiny, weight == 0)
     return Constant(result) if is_safe else None
 
 

@@ -46,14 +46,18 @@ fuzz: $(VENV)/.installed-test
 		"$(BIN)/python" tests/random_$$each.py --seed $(SEED) --minutes $(MINUTES) || status=1; \
 	done; exit $$status
 
-# The kernels' tests, on a copy of the tree that is built with other flags: $(call elsewhere,ENVIRONMENT)
-KERNEL_TESTS ?= tests/backend tests/loops tests/approx/test_fastmath.py tests/core/test_runtime.py
+# The kernels' tests, on a copy of the tree that is built with other flags: $(call elsewhere,BUILD_ENV,RUN_ENV)
+KERNEL_TESTS ?= tests/backend tests/loops tests/approx/test_fastmath.py tests/approx/test_math_in_programs.py \
+	tests/core/test_runtime.py tests/core/test_state.py \
+	tests/onnx_import/test_exported_operators.py tests/onnx_import/test_onnx_quantised.py
+SCHEDULES ?= 300
 define elsewhere
 	rm -rf build/$@ && mkdir -p build/$@
 	git ls-files -z | xargs -0 tar -c | tar -x -C build/$@
 	cd build/$@ && export PYTHONPATH="$$PWD" TVMLITE_CACHE_DIR="$$PWD/cache" $(1) \
 		&& "$(BIN)/python" setup.py -q build_ext --inplace \
-		&& $(2) "$(BIN)/python" -m pytest -n 2 --dist loadfile $(KERNEL_TESTS)
+		&& $(2) "$(BIN)/python" -m pytest -n 2 --dist loadfile --capture=sys $(KERNEL_TESTS) \
+		&& $(2) "$(BIN)/python" tests/random_schedules.py --compile --count $(SCHEDULES)
 endef
 
 sanitize: $(VENV)/.installed-test

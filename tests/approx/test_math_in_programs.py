@@ -6,6 +6,7 @@ import warnings
 import mpmath
 import numpy as np
 import pytest
+import sanitizing
 from tvmlite.transform import PassContext, PassWarning
 
 import tvmlite as tvm
@@ -98,6 +99,7 @@ def test_libm_is_the_c_library_in_builds_the_interpreter_and_folding():
     assert ulps(exact.run(x)[0], mpmath.erf, x) <= 0.5
 
 
+@pytest.mark.skipif(sanitizing.IS_ON, reason="checks stay scalar")
 def test_exact_kernels_vectorise_in_a_fused_loop():
     # These have the longest lists of exceptions, which a C compiler is tempted to turn into a switch.
     x, half = relay.var("x", shape=(256,)), relay.var("half", shape=(256,), dtype="float16")

@@ -66,7 +66,8 @@ def prim_func(
     """Read a `def` as a PrimFunc. It may use the constants, sizes and functions of the scopes around it.
 
     Loops, blocks and ifs nest at most 64 deep. A `private` function may not have a "global_symbol". Later
-    releases of TVM ask for blocks with `s_tir`; here every function may have them.
+    releases of TVM ask for blocks with `s_tir`; here every function may have them. Without
+    `check_well_formed`, the function is not verified until it is built.
     """
     if func is None:
         return functools.partial(prim_func, private=private, check_well_formed=check_well_formed)

@@ -27,6 +27,7 @@ def fuzzer(folder, steps, compile=False, level=3, op=None):
 
 def test_every_built_in_op_has_a_maker():
     built_in = {Op.get(name)._built_in_as for name in Op.list_op_names()} - {""}
+    built_in.discard("call_dps_packed")  # It calls Python, and is there only once Relax has been imported.
     made_by_passes = {"dequantize_panels", "unpack_panels", "fast_expression"}
     assert built_in - {name for _, names in MAKERS for name in names} == made_by_passes
 

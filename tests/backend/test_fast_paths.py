@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sanitizing
 
 from tvmlite import relay
 from tvmlite.relay import nn
@@ -45,6 +46,7 @@ def explained(program, params, **options):
         return relay.explain(program, params, measure=False, **options)
 
 
+@pytest.mark.skipif(sanitizing.IS_ON, reason="checks stay scalar")
 @pytest.mark.parametrize("sizes", [(2, 48), (relay.Any(), relay.Any())], ids=["fixed", "symbolic"])
 def test_a_transformer(sizes):
     report = explained(*transformer(*sizes))

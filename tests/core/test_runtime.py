@@ -9,6 +9,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import sanitizing
 
 import tvmlite as tvm
 from tvmlite import relay
@@ -153,6 +154,7 @@ def test_equal_kernels_are_shared_and_dead_buffers_reused(lib):
     assert executor._session.arena.size < 2.5 * 5000 * 8 * 4  # Of four intermediates, two live at a time.
 
 
+@pytest.mark.skipif(sanitizing.IS_ON, reason="buffers are allocated apart")
 def test_the_arena_never_overlaps_live_regions():
     chooser, arena, live, moments = random.Random(0), Arena(), [], []
     for _ in range(2000):

@@ -14,6 +14,7 @@ from tvmlite.arith import _dims
 from tvmlite.arith._dims import Dim, Size
 from tvmlite.arith._dtypes import FLOATS, INTEGERS, as_dtype
 from tvmlite.arith._expr import Cast, Const, Expr, Index, apply, const, if_then_else, select
+from tvmlite.arith._intrinsics import COMPARISONS
 from tvmlite.errors import InputError, TypeCheckError, UnsupportedError
 from tvmlite.tir._expression_printer import as_size
 from tvmlite.tir._nodes import Buffer
@@ -31,7 +32,6 @@ _ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "equal": operator.eq, "not_equal": operator.ne, "less": operator.lt, "less_equal": operator.le,
     "greater": operator.gt, "greater_equal": operator.ge, "minimum": min, "maximum": max,
 }  # fmt: skip
-_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
 
 def described(value: Any) -> str:
@@ -171,7 +171,7 @@ def operate(operation: str, *operands: Any) -> Any:
     if operation.startswith("logical_"):
         return apply(operation, *(expression(operand, "bool") for operand in operands))
     operands = tuple(of_one_dtype(operands))
-    if operation in _COMPARISONS:
+    if operation in COMPARISONS:
         for side in (x.size for x in operands if isinstance(x, Index)):
             size_of(side, "a side of this comparison")
     if operation == "divide" and operands[0].dtype not in FLOATS:
